@@ -109,14 +109,14 @@ impl Fitter {
             tracing::warn!(%error, "compacted in the default way instead");
         }
         self.sent = tokens(&compaction.messages);
-        self.meter.compacted(&frame(&self.config, self.overhead, self.strategy.as_deref()), self.sent);
+        self.meter.compacted(&frame(&self.config, self.overhead, self.strategy.as_deref()), target.reason, self.sent);
         Ok(compaction.messages)
     }
 }
 
 /// The settings alone bound the prompt, and the output cap is the caller's business.
 fn frame<'a>(config: &'a ContextConfig, overhead: usize, strategy: Option<&dyn CompactionStrategy>) -> Frame<'a> {
-    let trigger = strategy.map_or(Trigger::WhenFull, CompactionStrategy::trigger);
+    let trigger = strategy.map_or_else(Trigger::default, CompactionStrategy::trigger);
     Frame { config, window: None, max_output: 0, overhead, trigger }
 }
 

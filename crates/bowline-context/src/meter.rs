@@ -3,6 +3,8 @@
 //! Two units meet here. The *history* is always in estimated tokens, the sum of `Message::tokens`. Windows, budgets
 //! and prompts are in the vendor's tokens. [`Calibration`] converts between them.
 
+use std::ops::Not;
+
 use bowline_core::{Error, ToolDefinition, Usage, estimate_tokens};
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +21,9 @@ const GROWTH_TURNS: u32 = 32;
 const LEAST_SHARE: f64 = 0.3;
 /// However the ratio is set, a compaction frees a tenth of the budget.
 const MOST_SHARE: f64 = 0.9;
+/// A history has regrown at this many times what was kept. Rewriting the kept part then adds about a third to the
+/// cache writes, which is far less than the reads that it saves.
+const REGROWTH: usize = 4;
 /// Economy does not compact for fewer tokens than this.
 const LEAST_SAVING: usize = 4_000;
 /// The fewest tokens of history that a conversation can work with.
@@ -81,6 +86,9 @@ pub struct Meter {
     turns: u32,
     /// The tokens above `kept`, summed over every request since.
     reread: usize,
+    /// The conversation has outgrown its budget before.
+    #[serde(skip_serializing_if = "Not::not")]
+    was_full: bool,
 }
 
 impl Meter {
@@ -142,8 +150,14 @@ impl Meter {
         if history_tokens > target.budget.max(eased) {
             return Some(target);
         }
-        let Trigger::Economy(rates) = frame.trigger else { return None };
-        self.pays(frame, history_tokens, rates)
+        let regrown = self.kept.saturating_mul(REGROWTH).max(target.budget / 2);
+        match frame.trigger {
+            Trigger::WhenRegrown if self.was_full && history_tokens > regrown => {
+                Some(Target { reason: CompactionReason::Economy, ..target })
+            }
+            Trigger::WhenRegrown | Trigger::WhenFull => None,
+            Trigger::Economy(rates) => self.pays(frame, history_tokens, rates),
+        }
     }
 
     /// Renting against buying: compact once the reads of what could go have cost as much as rewriting what stays.
@@ -220,7 +234,8 @@ impl Meter {
     }
 
     /// Takes note of a compaction, even one that changed nothing.
-    pub fn compacted(&mut self, frame: &Frame, history_tokens_after: usize) {
+    pub fn compacted(&mut self, frame: &Frame, reason: CompactionReason, history_tokens_after: usize) {
+        self.was_full |= reason == CompactionReason::Full;
         (self.kept, self.last, self.reread) = (history_tokens_after, Some(history_tokens_after), 0);
         // A guess that is too small for what must stay gives way. Only the vendor can refuse that.
         let needed = self.window_for(frame, history_tokens_after.saturating_add(history_tokens_after / MARGIN));

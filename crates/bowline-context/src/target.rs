@@ -56,8 +56,11 @@ impl fmt::Display for CompactionReason {
 #[serde(rename_all = "snake_case")]
 pub enum Trigger {
     /// When the prompt passes its budget.
-    #[default]
     WhenFull,
+    /// Also, in a conversation that has been full before, when the history has grown to four times what was kept and
+    /// to half the budget. This is the trigger of [`DefaultCompaction`](crate::DefaultCompaction).
+    #[default]
+    WhenRegrown,
     /// Also whenever it pays, at these rates.
     Economy(CacheRates),
 }

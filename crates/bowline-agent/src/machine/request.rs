@@ -45,7 +45,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
             (self.conversation().history_tokens(), self.rules.context_use(self.conversation()).used);
         self.commit(Record::Compacted { reason: Some(target.reason), pieces });
         let tokens = self.conversation().history_tokens();
-        self.measure(|meter, rules| meter.compacted(&rules.frame(0), tokens));
+        self.measure(|meter, rules| meter.compacted(&rules.frame(0), target.reason, tokens));
         let after = self.rules.context_use(self.conversation()).used;
         if tokens != old_tokens || fallback.is_some() || self.compact_only.is_some() {
             self.events.push(AgentEvent::Compacted { reason: target.reason, before, after, fallback });

@@ -10,7 +10,8 @@ use crate::{CacheRates, Target, Trigger};
 /// same bytes.
 ///
 /// The working set is the last 20 calls or replies, and at least an eighth of the budget. Every later request pays to
-/// read what is kept, so it keeps no more than that even when the target would allow it.
+/// read what is kept, so it keeps no more than that even when the target would allow it. For the same reason, a
+/// conversation that has once been full is not left to fill again: see [`Trigger::WhenRegrown`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DefaultCompaction;
 
@@ -24,6 +25,10 @@ impl DefaultCompaction {
 impl CompactionStrategy for DefaultCompaction {
     async fn compact(&self, request: CompactionRequest<'_>) -> Result<Compaction, Error> {
         Ok(Plan::new(request, Self::appetite(request.target)).await?.finish(None).await.into())
+    }
+
+    fn trigger(&self) -> Trigger {
+        Trigger::WhenRegrown
     }
 }
 

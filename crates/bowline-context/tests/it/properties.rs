@@ -132,7 +132,7 @@ fn a_run_changes_its_past_only_when_compaction_is_due_and_the_same_way_after_a_r
                 assert_eq!(run(&loaded, Some(&new_store)).messages, messages);
                 session.assert_kept_in(&messages);
                 session.history = messages;
-                meter.compacted(&frame, size(&session.history));
+                meter.compacted(&frame, target.reason, size(&session.history));
                 assert_eq!(meter.due(&frame, size(&session.history)), None, "seed {seed}");
                 compactions += 1;
             }
