@@ -21,11 +21,14 @@ const GROWTH_TURNS: u32 = 32;
 const LEAST_SHARE: f64 = 0.3;
 /// However the ratio is set, a compaction frees a tenth of the budget.
 const MOST_SHARE: f64 = 0.9;
-/// A history has regrown at this many times what was kept. Rewriting the kept part then adds about a third to the
+/// A history has regrown at this many times what was kept. Rewriting the kept part then adds about a half to the
 /// cache writes, which is far less than the reads that it saves.
-const REGROWTH: usize = 4;
+const REGROWTH: usize = 3;
 /// Economy does not compact for fewer tokens than this.
 const LEAST_SAVING: usize = 4_000;
+/// A guessed window is forgotten after this many replies, again after twice as many, and so on. A refusal may have had
+/// a passing cause, and asking again costs one request that is not billed.
+const FIRST_DOUBT: u32 = 32;
 /// The fewest tokens of history that a conversation can work with.
 const LEAST_ROOM: usize = 32;
 
@@ -75,6 +78,9 @@ pub struct Meter {
     named_window: Option<usize>,
     /// The window that overflow errors with no usable number suggest.
     guessed_window: Option<usize>,
+    /// The replies that came while a window was guessed.
+    #[serde(skip_serializing_if = "is_zero")]
+    guessed_replies: u32,
     /// Overflow errors since the last reply.
     refusals: u32,
     /// The history at the last reply or compaction.
@@ -187,6 +193,11 @@ impl Meter {
             self.learn(frame, history_tokens, usage.prompt_tokens());
         }
         self.refusals = 0;
+        if self.guessed_window.is_some() {
+            self.guessed_replies = self.guessed_replies.saturating_add(1);
+            self.guessed_window
+                .take_if(|_| self.guessed_replies >= FIRST_DOUBT && self.guessed_replies.is_power_of_two());
+        }
         match self.last.replace(history_tokens) {
             Some(last) if history_tokens > last => {
                 self.turns = self.turns.saturating_add(1).min(GROWTH_TURNS);
@@ -235,7 +246,7 @@ impl Meter {
 
     /// Takes note of a compaction, even one that changed nothing.
     pub fn compacted(&mut self, frame: &Frame, reason: CompactionReason, history_tokens_after: usize) {
-        self.was_full |= reason == CompactionReason::Full;
+        self.was_full |= reason == CompactionReason::Full && self.guessed_window.is_none();
         (self.kept, self.last, self.reread) = (history_tokens_after, Some(history_tokens_after), 0);
         // A guess that is too small for what must stay gives way. Only the vendor can refuse that.
         let needed = self.window_for(frame, history_tokens_after.saturating_add(history_tokens_after / MARGIN));
@@ -282,6 +293,10 @@ impl Meter {
         let limit = Self { guessed_window: None, ..self.clone() }.history_limit(frame);
         Target { tokens, budget, limit, reason }
     }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 fn share(tokens: usize, factor: f64) -> usize {

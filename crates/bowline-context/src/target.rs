@@ -57,7 +57,7 @@ impl fmt::Display for CompactionReason {
 pub enum Trigger {
     /// When the prompt passes its budget.
     WhenFull,
-    /// Also, in a conversation that has been full before, when the history has grown to four times what was kept and
+    /// Also, in a conversation that has been full before, when the history has grown to three times what was kept and
     /// to half the budget. This is the trigger of [`DefaultCompaction`](crate::DefaultCompaction).
     #[default]
     WhenRegrown,

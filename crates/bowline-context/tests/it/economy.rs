@@ -39,3 +39,29 @@ fn cheaper_reads_make_economy_wait_longer_but_not_into_a_dearer_tier() {
     let tiered = cheap_reads.with_context_tier(ContextTier::new(50_000, 2.0, 8.0));
     assert!((45_000..=50_000).contains(&bill(1_000_000, EconomyCompaction::from_cost(&tiered)).1));
 }
+
+/// The size of the history before each compaction in 600 turns.
+fn peaks(mut fitter: Fitter) -> Vec<usize> {
+    let (mut history, mut peaks) = (run(0, 0), Vec::new());
+    for n in 0..600 {
+        let sent = block_on(fitter.fit(&history)).unwrap();
+        peaks.extend((sent != history).then(|| size(&history)));
+        assert!(sent.ends_with(&history[history.len().saturating_sub(40)..]), "the last twenty calls were lost");
+        fitter.observe(Some(&Usage::new(size(&sent) as u64 + 8, 1)));
+        history = [sent, turn(n, 600).to_vec()].concat();
+    }
+    peaks
+}
+
+#[test]
+fn the_default_fills_the_window_once_and_then_keeps_to_about_half() {
+    let fitter = || Fitter::new(ContextConfig::from_context_window(128_000)).with_prompt("", &[]);
+    let default = peaks(fitter());
+    assert!(default[0] > 90_000 && default.len() > 5, "{default:?}");
+    assert!(default[1..].iter().all(|peak| (45_000..50_000).contains(peak)), "{default:?}");
+    assert_eq!(peaks(fitter().with_strategy(DefaultCompaction)), default);
+
+    // A summary costs a request, so it waits for a full window every time.
+    let summarized = peaks(fitter().with_strategy(SummarizingCompaction));
+    assert!(summarized.len() > 1 && summarized.iter().all(|peak| *peak > 90_000), "{summarized:?}");
+}

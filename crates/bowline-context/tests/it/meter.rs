@@ -103,7 +103,7 @@ fn refusals(history: &[Message], window: usize, error: impl Fn(usize) -> Error) 
         assert!(size(&smaller) < size(&history));
         (history, count) = (smaller, count + 1);
     }
-    // What was learnt holds for the rest of the run.
+    // What was learnt holds, but for a guess that is now and then put to the test.
     for n in 0..100 {
         fitter.observe(Some(&reported(size(&history))));
         history = block_on(fitter.fit(&[history, turn(1_000 + n, 100).to_vec()].concat())).unwrap();
@@ -124,10 +124,26 @@ fn a_named_window_is_believed_at_once() {
 
 #[test]
 fn refusals_without_a_number_or_with_a_wrong_one_converge() {
+    // The guess is put to the test twice in a hundred turns.
+    let doubts = 2;
     for window in [2_048, 8_192, 65_536] {
-        assert!(refusals(&run(500, 200), window, |_| refusal(None, None)) <= 4, "{window}");
-        assert!(refusals(&run(500, 200), window, |_| refusal(Some(u64::MAX), None)) <= 5, "{window}");
+        assert!(refusals(&run(500, 200), window, |_| refusal(None, None)) <= 4 + doubts, "{window}");
+        assert!(refusals(&run(500, 200), window, |_| refusal(Some(u64::MAX), None)) <= 5 + doubts, "{window}");
     }
+}
+
+#[test]
+fn one_refusal_without_a_number_does_not_shrink_the_window_for_good() {
+    let mut fitter = Fitter::new(ContextConfig::from_context_window(200_000)).with_prompt("", &[]);
+    let mut history = block_on(fitter.refit(&run(20, 200), refusal(None, None))).unwrap();
+    let mut sizes = Vec::new();
+    for n in 0..200 {
+        fitter.observe(Some(&reported(size(&history))));
+        history = block_on(fitter.fit(&[history, turn(1_000 + n, 600).to_vec()].concat())).unwrap();
+        sizes.push(size(&history));
+    }
+    assert!(sizes[..30].iter().all(|size| *size < 4_000), "the guess holds at first: {sizes:?}");
+    assert!(sizes[32..].is_sorted() && sizes[199] > 100_000, "{sizes:?}");
 }
 
 #[test]

@@ -87,3 +87,10 @@ fn a_span_shorter_than_its_summary_is_not_worth_a_call() {
     let (compaction, given) = summarize(&run(24, 200), 100_000, finding);
     assert_eq!((compaction.fallback, given.len()), (None, 0));
 }
+
+#[test]
+fn a_fitter_lends_its_summariser_to_the_strategy() {
+    let fitter = Fitter::new(ContextConfig::from_context_window(20_000)).with_strategy(SummarizingCompaction);
+    let mut fitter = fitter.with_summarizer(Writer { window: 100_000, write: finding, given: Mutex::default() });
+    assert!(digests(&block_on(fitter.fit(&run(100, 200))).unwrap())[0].contains(FINDING));
+}
