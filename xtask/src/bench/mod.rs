@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: the comparison with other libraries, our own benchmarks, and the weight of a small program.
+//! `cargo xtask bench`: the comparison with other libraries, our own benchmarks, and the weight of each library.
 
 mod chart;
 mod report;
@@ -28,7 +28,7 @@ pub struct Args {
     /// Run our own benchmarks instead: all, or those whose names contain one of the words.
     #[arg(long, value_name = "WORD", num_args = 0.., exclusive = true)]
     own: Option<Vec<String>>,
-    /// Count the crates and the stripped size of a small program instead.
+    /// Measure each library's crates, clean build and stripped size instead.
     #[arg(long, exclusive = true)]
     weight: bool,
     /// For the runner: --quick, --only 'stream*', --seed 7, --runs 3, --instructions, --one-root.
