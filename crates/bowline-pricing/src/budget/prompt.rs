@@ -9,6 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Mutex, PoisonError};
 
 use bowline_core::{Block, Content, Image, Json, Message, Role, StreamConfig};
+use xxhash_rust::xxh3::xxh3_64;
 
 /// What a vendor may add unseen: a chat template, and its instructions for tools or structured output. The most
 /// that LiteLLM records is for Grok: 1,208 tokens of framing, and 1,236 for tools.
@@ -78,7 +79,7 @@ fn preamble(request: &StreamConfig) -> (u64, DefaultHasher) {
 
     let mut bound = PER_REQUEST;
     let mut add = |text: &[u8]| {
-        text.hash(&mut hasher);
+        xxh3_64(text).hash(&mut hasher);
         bound += text.len() as u64 + PER_BLOCK;
     };
     add(request.system_prompt.as_bytes());
