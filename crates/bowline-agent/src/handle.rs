@@ -4,10 +4,9 @@ use std::fmt;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll};
+use std::task::{Poll, Waker};
 
 use bowline_core::{Error, ErrorKind, Message};
-use futures_util::task::AtomicWaker;
 
 use crate::lock;
 use crate::machine::Queue;
@@ -23,7 +22,8 @@ struct Shared {
     /// Steering, then follow-ups.
     queues: Mutex<[Vec<Message>; 2]>,
     cancelled: AtomicBool,
-    waker: AtomicWaker,
+    /// The task that polls the current run.
+    waker: Mutex<Option<Waker>>,
 }
 
 impl AgentHandle {
@@ -49,7 +49,8 @@ impl AgentHandle {
     /// Cancels the current run, with its request, tools and sub-agents. Runs that start later are not affected.
     pub fn cancel(&self) {
         self.0.cancelled.store(true, Ordering::Release);
-        self.0.waker.wake();
+        let waker = lock(&self.0.waker).clone();
+        waker.into_iter().for_each(Waker::wake);
     }
 
     /// Takes back the messages that are still queued: steering first, then follow-ups.
@@ -79,18 +80,21 @@ impl AgentHandle {
         self.0.cancelled.store(false, Ordering::Release);
     }
 
-    /// Whether the run is cancelled. If it is not, a cancel wakes this task.
+    /// Has every cancel from now on wake `waker`.
+    pub(crate) fn wake_on_cancel(&self, waker: &Waker) {
+        *lock(&self.0.waker) = Some(waker.clone());
+    }
+
     #[inline]
-    pub(crate) fn poll_cancelled(&self, context: &Context<'_>) -> bool {
-        self.0.waker.register(context.waker());
+    pub(crate) fn is_cancelled(&self) -> bool {
         self.0.cancelled.load(Ordering::Acquire)
     }
 
-    /// Awaits `work`, or drops it and gives `None` once the run is cancelled.
+    /// Awaits `work`, or drops it and gives `None` once the run is cancelled. The [`Run`](crate::Run) sees to the wake-up.
     pub(crate) async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let mut work = pin!(work);
         std::future::poll_fn(|context| {
-            if self.poll_cancelled(context) { Poll::Ready(None) } else { work.as_mut().poll(context).map(Some) }
+            if self.is_cancelled() { Poll::Ready(None) } else { work.as_mut().poll(context).map(Some) }
         })
         .await
     }

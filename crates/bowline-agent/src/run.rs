@@ -3,7 +3,7 @@
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
 use bowline_core::{Error, Message};
 use futures_util::future::BoxFuture;
@@ -53,6 +53,8 @@ pub fn agent_loop_continue<'a>(config: &'a AgentLoopConfig, context: &'a mut Age
 pub struct Run<'a> {
     reader: Reader,
     handle: AgentHandle,
+    /// Whom a cancel wakes. This copy spares each delta a lock.
+    waker: Waker,
     state: State<'a>,
 }
 
@@ -76,7 +78,8 @@ impl<'a> Run<'a> {
     where
         F: Future<Output = Arc<Outcome>> + Send + 'a,
     {
-        Self { reader: Reader::new(reporter.clone()), handle, state: State::Running(work(reporter).boxed()) }
+        let reader = Reader::new(reporter.clone());
+        Self { reader, handle, waker: Waker::noop().clone(), state: State::Running(work(reporter).boxed()) }
     }
 
     /// The next event, or `None` after [`AgentEvent::End`].
@@ -97,8 +100,12 @@ impl<'a> Run<'a> {
 
     #[inline]
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Option<AgentEvent>> {
+        if !self.waker.will_wake(context.waker()) {
+            self.waker.clone_from(context.waker());
+            self.handle.wake_on_cancel(&self.waker);
+        }
         loop {
-            self.reader.hang_up_if(|| self.handle.poll_cancelled(context));
+            self.reader.hang_up_if(|| self.handle.is_cancelled());
             if let Some(event) = ready!(self.reader.poll_event(context)) {
                 return Poll::Ready(Some(event));
             }

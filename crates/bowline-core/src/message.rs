@@ -68,7 +68,7 @@ pub struct Reply {
     pub usage: Option<Usage>,
     /// Where it came from. Without one, its reasoning is sent nowhere.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub origin: Option<Origin>,
+    pub origin: Option<Arc<Origin>>,
     /// A fingerprint of all that preceded it in its request, for vendors that bind reasoning to that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prefix: Option<u64>,

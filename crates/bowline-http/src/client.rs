@@ -1,6 +1,7 @@
 //! The client, and the way of one request through it.
 
 use std::fmt;
+use std::pin::Pin;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use http::{HeaderValue, Method, Request, Response, Uri, header};
 use tokio::time::timeout;
 
 use crate::connect::connect;
-use crate::failure::{finite, transport};
+use crate::failure::transport;
 use crate::origin::Origin;
 use crate::pool::{Host, Link, Pool};
 use crate::proxy::{Proxies, Proxy};
@@ -57,12 +58,19 @@ impl Client {
     /// # Errors
     /// [`ErrorKind::Config`] for a bad URL or proxy, [`ErrorKind::Transport`] when no connection is made within
     /// `timeouts.connect` or it breaks, and [`ErrorKind::Stall`] when no head comes within `timeouts.first_byte`.
-    pub async fn send(&self, request: Request<Body>, timeouts: Timeouts) -> Result<Response<ResponseBody>, Error> {
-        let host = self.0.pool.host(Origin::of(request.uri())?)?;
-        let proxy = self.0.proxies.choose(&host.origin, request.uri())?;
-        // Boxed, so that a caller who awaits this does not carry its size for as long as the body streams.
-        let response = Box::pin(self.exchange(&host, proxy, request, timeouts)).await?;
-        Ok(response.map(|exchange| ResponseBody::new(exchange, host, timeouts.idle)))
+    pub fn send(
+        &self,
+        request: Request<Body>,
+        timeouts: Timeouts,
+    ) -> Pin<Box<dyn Future<Output = Result<Response<ResponseBody>, Error>> + Send + '_>> {
+        // Behind a pointer, the caller neither carries this future's size while the body streams, nor compiles it.
+        Box::pin(async move {
+            let timeouts = timeouts.finite();
+            let host = self.0.pool.host(Origin::of(request.uri())?)?;
+            let proxy = self.0.proxies.choose(&host.origin, request.uri())?;
+            let response = self.exchange(&host, proxy, request, timeouts).await?;
+            Ok(response.map(|exchange| ResponseBody::new(exchange, host, timeouts.idle)))
+        })
     }
 
     async fn exchange(
@@ -73,7 +81,7 @@ impl Client {
         timeouts: Timeouts,
     ) -> Result<Response<Exchange>, Error> {
         let origin = &host.origin;
-        let wait = finite(timeouts.first_byte);
+        let wait = timeouts.first_byte;
         let silent = || Error::new(ErrorKind::Stall, format!("{origin} did not answer within {wait:?}"));
         add_standard_headers(&mut request);
         let mut resends = 0;
@@ -108,7 +116,7 @@ impl Client {
             let connection = Box::pin(http2::Connection::open(socket)).await;
             connection.map(Link::Http2).map_err(|error| no_response(origin, &error))
         };
-        timeout(finite(limit), host.link(open)).await.unwrap_or_else(|_| {
+        timeout(limit, host.link(open)).await.unwrap_or_else(|_| {
             let via = proxy.map(|proxy| format!(" through the proxy {}", proxy.origin)).unwrap_or_default();
             Err(Error::new(ErrorKind::Transport, format!("no connection to {origin}{via} within {limit:?}")))
         })

@@ -1,7 +1,6 @@
-//! Errors that name their cause, and time limits.
+//! Errors that name their cause.
 
 use std::fmt::Display;
-use std::time::Duration;
 
 use bowline_core::{Error, ErrorKind};
 
@@ -9,9 +8,4 @@ use bowline_core::{Error, ErrorKind};
 pub(crate) fn transport(context: impl Display, error: &(dyn std::error::Error + 'static)) -> Error {
     let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
     Error::new(ErrorKind::Transport, format!("{context}: {cause}"))
-}
-
-/// `limit`, but short enough to be added to any instant.
-pub(crate) fn finite(limit: Duration) -> Duration {
-    limit.min(Duration::from_hours(24 * 365))
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
-use bytes::Bytes;
 use h2::client::{Builder, SendRequest};
 use h2::{Reason, RecvStream};
 use http::{Request, Response, header};
@@ -107,11 +106,11 @@ pub(crate) struct Exchange {
 }
 
 impl Exchange {
-    pub fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Bytes, h2::Error>>> {
-        let chunk = ready!(self.body.poll_data(cx));
-        if let Some(Ok(chunk)) = &chunk {
-            self.body.flow_control().release_capacity(chunk.len())?;
-        }
-        Poll::Ready(chunk)
+    /// Lends the next content to `read`, or gives `false` at the end of the body.
+    pub fn poll_read(&mut self, cx: &mut Context<'_>, read: &mut dyn FnMut(&[u8])) -> Poll<Result<bool, h2::Error>> {
+        let Some(chunk) = ready!(self.body.poll_data(cx)?) else { return Poll::Ready(Ok(false)) };
+        self.body.flow_control().release_capacity(chunk.len())?;
+        read(&chunk);
+        Poll::Ready(Ok(true))
     }
 }

@@ -13,7 +13,7 @@ use futures_core::Stream;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout};
 
-use crate::failure::{finite, transport};
+use crate::failure::transport;
 use crate::pool::Host;
 use crate::{Alarm, http1, http2};
 
@@ -38,11 +38,21 @@ pub struct ResponseBody {
 
 impl ResponseBody {
     pub(crate) fn new(exchange: Exchange, host: Arc<Host>, idle: Duration) -> Self {
-        Self {
-            exchange: Some(exchange),
-            host,
-            silence: Silence { limit: finite(idle), since: None, alarm: Alarm::default() },
+        Self { exchange: Some(exchange), host, silence: Silence { limit: idle, since: None, alarm: Alarm::default() } }
+    }
+
+    /// Lends the next chunk to `read`, and gives `true`; or gives `false` at the end. Unlike the [`Stream`], this copies
+    /// nothing. A chunk is what one read or one HTTP/2 frame brought, which is at most 16 KiB.
+    ///
+    /// # Errors
+    /// When the connection breaks, or is silent for the idle limit.
+    pub fn poll_read(&mut self, cx: &mut Context<'_>, read: &mut dyn FnMut(&[u8])) -> Poll<Result<bool, Error>> {
+        let polled = self.poll_exchange(cx, read);
+        if polled.is_ready() {
+            self.silence.since = None;
+            return polled;
         }
+        self.silence.poll_too_long(cx).map(|()| Err(self.stall()))
     }
 
     /// At most `limit` bytes of the body, and whether they are the whole of it.
@@ -51,10 +61,9 @@ impl ResponseBody {
     /// When the connection breaks, or is silent for the idle limit.
     pub async fn read_up_to(mut self, limit: usize) -> Result<(Vec<u8>, bool), Error> {
         let mut bytes = Vec::new();
-        while let Some(chunk) = poll_fn(|cx| Pin::new(&mut self).poll_next(cx)).await.transpose()? {
-            let room = limit - bytes.len();
-            bytes.extend_from_slice(&chunk[..room.min(chunk.len())]);
-            if chunk.len() > room {
+        while poll_fn(|cx| self.poll_read(cx, &mut |chunk| bytes.extend_from_slice(chunk))).await? {
+            if bytes.len() > limit {
+                bytes.truncate(limit);
                 return Ok((bytes, false));
             }
         }
@@ -73,26 +82,26 @@ impl ResponseBody {
     }
 
     fn poll_drain(&mut self, cx: &mut Context<'_>, allowance: &mut usize) -> Poll<()> {
-        while let Some(Ok(chunk)) = ready!(self.poll_chunk(cx)) {
-            let Some(left) = allowance.checked_sub(chunk.len().max(1)) else { break };
-            *allowance = left;
+        while *allowance > 0 {
+            let mut spend = |chunk: &[u8]| *allowance = allowance.saturating_sub(chunk.len().max(1));
+            let Ok(true) = ready!(self.poll_exchange(cx, &mut spend)) else { break };
         }
         Poll::Ready(())
     }
 
-    fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Bytes, Error>>> {
+    fn poll_exchange(&mut self, cx: &mut Context<'_>, read: &mut dyn FnMut(&[u8])) -> Poll<Result<bool, Error>> {
         let broke = |error: &(dyn std::error::Error + 'static)| {
             transport(format_args!("the response from {} broke off", self.host.origin), error)
         };
-        let chunk = ready!(match &mut self.exchange {
-            Some(Exchange::Http1(exchange)) => exchange.poll_chunk(cx).map_err(|error| broke(&error)),
-            Some(Exchange::Http2(exchange)) => exchange.poll_chunk(cx).map_err(|error| broke(&error)),
-            None => Poll::Ready(None),
+        let has_read = ready!(match &mut self.exchange {
+            Some(Exchange::Http1(exchange)) => exchange.poll_read(cx, read).map_err(|error| broke(&error)),
+            Some(Exchange::Http2(exchange)) => exchange.poll_read(cx, read).map_err(|error| broke(&error)),
+            None => Poll::Ready(Ok(false)),
         });
-        if !matches!(chunk, Some(Ok(_))) {
-            self.end(chunk.is_none());
+        if !matches!(has_read, Ok(true)) {
+            self.end(has_read.is_ok());
         }
-        Poll::Ready(chunk)
+        Poll::Ready(has_read)
     }
 
     #[cold]
@@ -118,12 +127,9 @@ impl Stream for ResponseBody {
     type Item = Result<Bytes, Error>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let chunk = self.poll_chunk(cx);
-        if chunk.is_ready() {
-            self.silence.since = None;
-            return chunk;
-        }
-        self.silence.poll_too_long(cx).map(|()| Some(Err(self.stall())))
+        let mut chunk = None;
+        ready!(self.poll_read(cx, &mut |bytes| chunk = Some(Bytes::copy_from_slice(bytes))))?;
+        Poll::Ready(chunk.map(Ok))
     }
 }
 

@@ -5,21 +5,34 @@ use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use rustls::ClientConnection;
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::client::TlsStream;
 
-/// TLS nests, for a tunnel through a proxy that itself speaks TLS.
 pub(crate) enum Socket {
     Plain(TcpStream),
-    Tls(Box<TlsStream<Socket>>),
+    /// Behind a trait, because the code that drops a TLS stream is large, and would be copied to wherever a socket is
+    /// dropped.
+    Tls(Box<dyn Secured>),
+}
+
+pub(crate) trait Secured: AsyncRead + AsyncWrite + Send + Sync + Unpin {
+    /// The socket below, and the state of TLS on it. TLS nests, for a tunnel through a proxy that itself speaks TLS.
+    fn layers(&self) -> (&Socket, &ClientConnection);
+}
+
+impl Secured for TlsStream<Socket> {
+    fn layers(&self) -> (&Socket, &ClientConnection) {
+        self.get_ref()
+    }
 }
 
 impl Socket {
     /// Whether the handshake chose HTTP/2.
     pub fn speaks_http2(&self) -> bool {
-        matches!(self, Self::Tls(stream) if stream.get_ref().1.alpn_protocol() == Some(b"h2"))
+        matches!(self, Self::Tls(stream) if stream.layers().1.alpn_protocol() == Some(b"h2"))
     }
 
     /// Whether the peer has neither closed nor said anything, as it must be between requests.
@@ -27,7 +40,7 @@ impl Socket {
     /// This asks the kernel: the runtime's view is stale if it has not run since the peer closed.
     pub fn is_quiet(&self) -> bool {
         match self {
-            Self::Tls(stream) => stream.get_ref().1.wants_read() && stream.get_ref().0.is_quiet(),
+            Self::Tls(stream) => stream.layers().1.wants_read() && stream.layers().0.is_quiet(),
             Self::Plain(stream) => {
                 let peeked = SockRef::from(stream).peek(&mut [MaybeUninit::uninit()]);
                 peeked.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)

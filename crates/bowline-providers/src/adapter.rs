@@ -20,7 +20,7 @@ pub(crate) trait Adapter: Sync {
         None
     }
 
-    fn decoder(&self, request: &Request<'_>) -> Box<dyn Decoder>;
+    fn decoder(&self, request: &Request<'_>) -> Decoder;
 }
 
 pub(crate) fn adapter_for(protocol: Protocol) -> Result<&'static dyn Adapter, Error> {

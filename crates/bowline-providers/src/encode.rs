@@ -1,5 +1,7 @@
 //! From a [`StreamConfig`] to the request on the wire, as a pure function.
 
+use std::sync::Arc;
+
 use bowline_core::{Error, ModelConfig, Origin, Protocol, StreamConfig};
 use bowline_http::http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use bowline_http::http::{HeaderMap, Method};
@@ -36,7 +38,7 @@ pub fn encode_request(config: &StreamConfig) -> Result<EncodedRequest, Error> {
 /// A request, and what reads its response.
 pub(crate) struct Prepared {
     pub request: EncodedRequest,
-    pub decoder: Box<dyn Decoder>,
+    pub decoder: Decoder,
     pub reply: Assembler,
 }
 
@@ -53,7 +55,7 @@ pub(crate) fn prepare(config: &StreamConfig) -> Result<Prepared, Error> {
     }
     let (max_tokens, temperature) = (max_tokens(config, model)?, temperature(config, model)?);
     let url = endpoint::url(model, id)?;
-    let origin = Origin { protocol: model.protocol, host: endpoint::host(&url), model: id.to_owned() };
+    let origin = shared(Origin { protocol: model.protocol, host: endpoint::host(&url), model: id.to_owned() }, config);
 
     let rules = adapter.rules(config, model);
     let (tools, renamed) = fit::fit_tools(&config.tools)?;
@@ -77,6 +79,12 @@ pub(crate) fn prepare(config: &StreamConfig) -> Result<Prepared, Error> {
         decoder: adapter.decoder(&request),
         reply: Assembler::new(origin, history.prefix, renamed, config.messages.len()),
     })
+}
+
+/// The replies of one target share their origin, so that it is held once and compared by its address.
+fn shared(origin: Origin, config: &StreamConfig) -> Arc<Origin> {
+    let mut earlier = config.messages.iter().rev().filter_map(|message| message.reply()?.origin.as_ref());
+    earlier.find(|earlier| ***earlier == origin).map_or_else(|| Arc::new(origin), Arc::clone)
 }
 
 fn max_tokens(config: &StreamConfig, model: &ModelConfig) -> Result<u32, Error> {

@@ -120,7 +120,8 @@ async fn make_fixtures() {
     let mut agent = agent.with_session(Session::open_file(folder.join("session.jsonl")).await.unwrap());
 
     let mut reply = Reply::new(StopReason::EndTurn, None);
-    reply.origin = Some(Origin { protocol: Protocol::Anthropic, host: "example.com".into(), model: "old".into() });
+    reply.origin =
+        Some(Origin { protocol: Protocol::Anthropic, host: "example.com".into(), model: "old".into() }.into());
     reply.prefix = Some(u64::MAX);
     let opaque = Json::parse(r#"{"signature": "abc"}"#).unwrap();
     let blocks =

@@ -32,4 +32,12 @@ impl Timeouts {
     pub fn with_silence(self, limit: Duration) -> Self {
         Self { first_byte: limit, idle: limit, no_progress: self.no_progress.max(limit), ..self }
     }
+
+    /// These limits, each cut to a year, so that it can be added to any instant.
+    #[must_use]
+    pub fn finite(self) -> Self {
+        let [connect, first_byte, idle, no_progress] = [self.connect, self.first_byte, self.idle, self.no_progress]
+            .map(|limit| limit.min(Duration::from_hours(24 * 365)));
+        Self { connect, first_byte, idle, no_progress }
+    }
 }

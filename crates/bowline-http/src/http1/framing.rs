@@ -2,8 +2,6 @@
 
 use std::io;
 
-use bytes::BytesMut;
-
 /// The most bytes between two pieces of content: a chunk's size and extensions, or the trailers.
 const MAX_BETWEEN: usize = 16 * 1024;
 
@@ -50,27 +48,28 @@ impl Framing {
         Self { state: State::UntilClose, between: 0 }
     }
 
-    /// Adds the content in `bytes` to `content`.
-    #[inline]
-    pub fn read(&mut self, mut bytes: &[u8], content: &mut BytesMut) {
-        while let [byte, rest @ ..] = bytes {
+    /// Moves the content in `bytes` to their front, and returns it.
+    pub fn read<'a>(&mut self, bytes: &'a mut [u8]) -> &'a [u8] {
+        let (mut at, mut content) = (0, 0);
+        while let Some(&byte) = bytes.get(at) {
             match self.state {
                 State::Content { left, chunked } => {
-                    let (piece, rest) = bytes.split_at(usize::try_from(left).unwrap_or(usize::MAX).min(bytes.len()));
-                    content.extend_from_slice(piece);
-                    self.state = match left - piece.len() as u64 {
+                    let size = usize::try_from(left).unwrap_or(usize::MAX).min(bytes.len() - at);
+                    bytes.copy_within(at..at + size, content);
+                    self.state = match left - size as u64 {
                         0 if chunked => State::ChunkEnd,
                         0 => State::Ended,
                         left => State::Content { left, chunked },
                     };
-                    (bytes, self.between) = (rest, 0);
+                    (at, content, self.between) = (at + size, content + size, 0);
                 }
-                State::UntilClose => return content.extend_from_slice(bytes),
-                State::Spent | State::Broken(_) => return,
+                State::UntilClose => return bytes,
+                State::Spent | State::Broken(_) => break,
                 _ if self.between == MAX_BETWEEN => self.state = State::Broken("a chunk's framing is too long"),
-                state => (self.state, self.between, bytes) = (state.after(*byte), self.between + 1, rest),
+                state => (self.state, self.between, at) = (state.after(byte), self.between + 1, at + 1),
             }
         }
+        &bytes[..content]
     }
 
     /// Takes note that the connection was closed.
@@ -127,9 +126,9 @@ mod tests {
     /// The content, and how the body stands, which must be the same wherever the bytes are split.
     fn read(new: fn() -> Framing, bytes: &str) -> (String, State) {
         let in_pieces = |size| {
-            let (mut framing, mut content) = (new(), BytesMut::new());
-            bytes.as_bytes().chunks(size).for_each(|piece| framing.read(piece, &mut content));
-            (String::from_utf8(content.to_vec()).unwrap(), framing.state)
+            let (mut framing, mut content) = (new(), Vec::new());
+            bytes.as_bytes().to_vec().chunks_mut(size).for_each(|piece| content.extend_from_slice(framing.read(piece)));
+            (String::from_utf8(content).unwrap(), framing.state)
         };
         let whole = in_pieces(bytes.len());
         (1..bytes.len().min(64)).for_each(|size| assert_eq!(in_pieces(size), whole, "in pieces of {size}"));
@@ -164,7 +163,7 @@ mod tests {
         for (mut framing, is_whole) in
             [(Framing::until_close(), true), (Framing::chunked(), false), (Framing::of_length(9), false)]
         {
-            framing.read(b"1\r\nx\r\n", &mut BytesMut::new());
+            framing.read(&mut b"1\r\nx\r\n".to_vec());
             framing.close();
             assert_eq!((framing.end().unwrap().is_ok(), framing.ended_cleanly()), (is_whole, false));
         }

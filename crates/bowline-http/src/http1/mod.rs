@@ -7,14 +7,12 @@
 mod framing;
 mod gate;
 
-use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io;
 use std::mem::MaybeUninit;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 
-use bytes::{Bytes, BytesMut};
 use http::{HeaderMap, HeaderName, Request, Response, Version, header};
 use hyper::body::Body as _;
 use hyper::client::conn::http1::Builder;
@@ -92,40 +90,27 @@ pub(crate) struct Exchange {
 }
 
 impl Exchange {
-    pub fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Option<io::Result<Bytes>>> {
-        let mut content = Bytes::new();
-        if !self.early.is_empty() {
-            content = content_of(&mut self.framing, &std::mem::take(&mut self.early));
-        }
-        while content.is_empty() {
+    /// Lends the next content to `read`, or gives `false` at the end of the body.
+    pub fn poll_read(&mut self, cx: &mut Context<'_>, read: &mut dyn FnMut(&[u8])) -> Poll<io::Result<bool>> {
+        let mut lend = |content: &[u8]| (!content.is_empty()).then(|| read(content)).is_some();
+        let mut has_read = lend(self.framing.read(&mut std::mem::take(&mut self.early)));
+        while !has_read {
             if let Some(end) = self.framing.end() {
-                return Poll::Ready(end.err().map(Err));
+                return Poll::Ready(end.map(|()| false));
             }
             let mut buffer = [MaybeUninit::uninit(); READ];
             let mut buffer = ReadBuf::uninit(&mut buffer);
             ready!(Pin::new(&mut self.socket).poll_read(cx, &mut buffer))?;
-            match buffer.filled() {
+            match buffer.filled_mut() {
                 [] => self.framing.close(),
-                bytes => content = content_of(&mut self.framing, bytes),
+                bytes => has_read = lend(self.framing.read(bytes)),
             }
         }
-        Poll::Ready(Some(Ok(content)))
+        Poll::Ready(Ok(true))
     }
 
     /// The socket, if both messages are complete and it may carry another exchange.
     pub fn into_socket(self) -> Option<Socket> {
         (self.reusable && self.framing.ended_cleanly()).then_some(self.socket)
     }
-}
-
-/// The content in `bytes`. A thread's streams share one buffer, which is used again once its chunks are dropped.
-fn content_of(framing: &mut Framing, bytes: &[u8]) -> Bytes {
-    thread_local! {
-        static CONTENT: RefCell<BytesMut> = RefCell::new(BytesMut::with_capacity(READ));
-    }
-    CONTENT.with_borrow_mut(|content| {
-        content.reserve(bytes.len());
-        framing.read(bytes, content);
-        content.split().freeze()
-    })
 }

@@ -12,12 +12,15 @@ use crate::{claude, failure};
 
 /// What the open blocks hold besides their text, by block number.
 #[derive(Default)]
-pub(super) struct Events {
+pub(super) struct Events(BTreeMap<u64, Extras>);
+
+#[derive(Default)]
+struct Extras {
     /// The opening `input` of a call, which stands if no delta follows.
-    inputs: BTreeMap<u64, String>,
-    /// Blocks of an unknown kind, whose `input` may also come in deltas.
-    unknown: BTreeMap<u64, Json>,
-    citations: BTreeMap<u64, Vec<Json>>,
+    input: Option<String>,
+    /// A block of an unknown kind, whose `input` may also come in deltas.
+    unknown: Option<Json>,
+    citations: Vec<Json>,
 }
 
 #[derive(Deserialize)]
@@ -135,7 +138,7 @@ impl Events {
             _ => {
                 let (slot, json) = (reply.open_unknown()?, Json::from(raw));
                 reply.set_opaque(slot, json.clone())?;
-                self.unknown.insert(event.index, json);
+                self.extras(event.index).unknown = Some(json);
                 slot
             }
         };
@@ -156,7 +159,7 @@ impl Events {
         }
         if let Some(input) = block.input.map(RawValue::get).filter(|input| *input != "{}") {
             reply.grow(input.len())?;
-            self.inputs.insert(index, input.to_owned());
+            self.extras(index).input = Some(input.to_owned());
         }
         Ok(slot)
     }
@@ -170,21 +173,27 @@ impl Events {
         }
         if let Some(citation) = delta.citation {
             reply.grow(citation.get().len() + size_of::<Json>())?;
-            self.citations.entry(event.index).or_default().push(citation.into());
+            self.extras(event.index).citations.push(citation.into());
         }
         sign(slot, delta.signature, reply)
     }
 
+    fn extras(&mut self, index: u64) -> &mut Extras {
+        self.0.entry(index).or_default()
+    }
+
     fn stop(&mut self, index: u64, reply: &mut Assembler) -> Result<(), Error> {
-        let Some(slot) = reply.bound(index) else { return Ok(()) };
-        if let Some(input) = self.inputs.remove(&index).filter(|_| reply.content(slot).is_empty()) {
+        let Some((slot, Extras { input, unknown, citations })) = reply.bound(index).zip(self.0.remove(&index)) else {
+            return Ok(());
+        };
+        if let Some(input) = input.filter(|_| reply.content(slot).is_empty()) {
             reply.append(slot, input)?;
         }
-        if let Some(citations) = self.citations.remove(&index) {
+        if !citations.is_empty() {
             let list = format!("[{}]", citations.iter().map(Json::as_str).collect::<Vec<_>>().join(","));
             reply.set_opaque(slot, parse::<&RawValue>(&list)?.into())?;
         }
-        if let Some(opening) = self.unknown.remove(&index)
+        if let Some(opening) = unknown
             && let Ok(input) = check_values(reply.content(slot)).map(|()| serde_json::from_str(reply.content(slot)))?
             && let Value::Object(mut block) = parse(opening.as_str())?
         {
@@ -199,9 +208,9 @@ impl Events {
             reply.set_usage(counts.over(reply.usage().unwrap_or_default()));
         }
         let Some(Ending { stop_reason: Some(word), stop_details }) = event.delta else { return Ok(()) };
-        let unclosed: Vec<_> =
-            self.inputs.keys().chain(self.unknown.keys()).chain(self.citations.keys()).copied().collect();
-        unclosed.into_iter().try_for_each(|index| self.stop(index, reply))?;
+        while let Some((&unclosed, _)) = self.0.first_key_value() {
+            self.stop(unclosed, reply)?;
+        }
         reply.stop(match (claude::stop_reason(&word), stop_details["category"].as_str()) {
             (StopReason::Refusal(word), Some(category)) => StopReason::Refusal(format!("{word}: {category}")),
             (reason, _) => reason,

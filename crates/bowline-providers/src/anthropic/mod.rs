@@ -6,7 +6,7 @@ mod encode;
 use bowline_core::{Endpoint, Error, ModelConfig, StreamConfig};
 
 use crate::adapter::{Adapter, Request};
-use crate::decode::{Decoder, Sse};
+use crate::decode::Decoder;
 use crate::fit::{IdRule, ImageLimits, Rules};
 use crate::writer::Document;
 
@@ -42,8 +42,8 @@ impl Adapter for Anthropic {
         (!on_vertex(request.model)).then(|| ("anthropic-version", version()))
     }
 
-    fn decoder(&self, _request: &Request<'_>) -> Box<dyn Decoder> {
-        Sse::boxed(decode::Events::default())
+    fn decoder(&self, _request: &Request<'_>) -> Decoder {
+        Decoder::sse(decode::Events::default())
     }
 }
 

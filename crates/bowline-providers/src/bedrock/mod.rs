@@ -6,7 +6,7 @@ mod encode;
 use bowline_core::{Error, ModelConfig, StreamConfig};
 
 use crate::adapter::{Adapter, Request};
-use crate::decode::{Aws, Decoder};
+use crate::decode::Decoder;
 use crate::fit::{IdRule, ImageLimits, Rules};
 use crate::writer::Document;
 
@@ -33,8 +33,8 @@ impl Adapter for Bedrock {
         encode::encode(request, body)
     }
 
-    fn decoder(&self, _request: &Request<'_>) -> Box<dyn Decoder> {
-        Aws::boxed(decode::Events::default())
+    fn decoder(&self, _request: &Request<'_>) -> Decoder {
+        Decoder::aws(decode::Events::default())
     }
 }
 

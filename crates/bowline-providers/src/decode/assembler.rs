@@ -1,14 +1,16 @@
 //! Turns any protocol's deltas into events and one message.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::mem::discriminant;
+use std::sync::Arc;
 
 use bowline_core::{
     Arguments, Block, Error, ErrorKind, Json, Message, Origin, Reasoning, Reply, StopReason, StreamEvent, TextBlock,
     ToolCall, Usage,
 };
 use bowline_http::JsonShape;
+use smallvec::SmallVec;
 
 use super::malformed;
 use super::outbox::Outbox;
@@ -34,15 +36,14 @@ pub(crate) struct Slot(usize);
 
 /// A reply so far. Blocks keep the order in which they were opened, and may be filled in any order.
 pub(crate) struct Assembler {
-    origin: Origin,
+    origin: Arc<Origin>,
     prefix: Option<u64>,
     renamed: Renamed,
     /// The length of the conversation, which keeps made-up ids apart from those of earlier turns.
     position: usize,
-    drafts: Vec<Draft>,
-    keys: BTreeMap<u64, Slot>,
-    /// The newest of `keys`, which nearly every delta is for.
-    newest: Option<(u64, Slot)>,
+    drafts: SmallVec<[Draft; 3]>,
+    /// The block that each of the wire's numbers means, sorted by number.
+    keys: SmallVec<[(u64, Slot); 3]>,
     calls: usize,
     size: usize,
     values: usize,
@@ -74,15 +75,14 @@ enum Kind {
 }
 
 impl Assembler {
-    pub fn new(origin: Origin, prefix: Option<u64>, renamed: Renamed, position: usize) -> Self {
+    pub fn new(origin: Arc<Origin>, prefix: Option<u64>, renamed: Renamed, position: usize) -> Self {
         Self {
             origin,
             prefix,
             renamed,
             position,
-            drafts: Vec::new(),
-            keys: BTreeMap::new(),
-            newest: None,
+            drafts: SmallVec::new(),
+            keys: SmallVec::new(),
             calls: 0,
             size: 0,
             values: 0,
@@ -169,17 +169,22 @@ impl Assembler {
         last.map(|_| Slot(self.drafts.len() - 1))
     }
 
-    /// Notes that the wire's block number `key` means `slot` from now on.
+    /// Notes that the wire's block number `key` means the new block `slot` from now on.
     pub fn bind(&mut self, key: u64, slot: Slot) {
-        if self.keys.len() < MAX_BLOCKS {
-            self.keys.insert(key, slot);
-            self.newest = Some((key, slot));
+        match self.find(key) {
+            Ok(at) => self.keys[at].1 = slot,
+            Err(at) => self.keys.insert(at, (key, slot)),
         }
     }
 
     #[inline]
     pub fn bound(&self, key: u64) -> Option<Slot> {
-        self.newest.filter(|newest| newest.0 == key).map(|newest| newest.1).or_else(|| self.keys.get(&key).copied())
+        self.find(key).ok().map(|at| self.keys[at].1)
+    }
+
+    #[inline]
+    fn find(&self, key: u64) -> Result<usize, usize> {
+        self.keys.binary_search_by_key(&key, |(key, _)| *key)
     }
 
     /// Adds a delta to a block, with an event unless it is empty.

@@ -1,7 +1,7 @@
 //! The walk over the messages.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use bowline_core::{Block, Content, Image, Message, Origin, Role, StopReason, Text, ToolResult};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -29,7 +29,7 @@ pub(crate) fn fit<'a>(
     system: &str,
     tools: &[Tool],
     messages: &'a [Message],
-    origin: &Origin,
+    origin: &Arc<Origin>,
     rules: &Rules,
 ) -> History<'a> {
     let size = messages.len() + 1;
@@ -70,7 +70,7 @@ fn head_fingerprint(system: &str, tools: &[Tool]) -> u64 {
 
 struct Pass<'a, 'r> {
     history: History<'a>,
-    origin: &'r Origin,
+    origin: &'r Arc<Origin>,
     rules: &'r Rules,
     ids: Ids,
     /// How many of the next images must go.

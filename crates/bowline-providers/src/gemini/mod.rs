@@ -9,7 +9,7 @@ mod repeat;
 use bowline_core::{Error, ModelConfig, StreamConfig};
 
 use crate::adapter::{Adapter, Request};
-use crate::decode::{Decoder, Sse};
+use crate::decode::Decoder;
 use crate::fit::{IdRule, ImageLimits, Rules};
 use crate::writer::Document;
 
@@ -34,7 +34,7 @@ impl Adapter for Gemini {
         encode::encode(request, body)
     }
 
-    fn decoder(&self, _request: &Request<'_>) -> Box<dyn Decoder> {
-        Sse::boxed(decode::Events::default())
+    fn decoder(&self, _request: &Request<'_>) -> Decoder {
+        Decoder::sse(decode::Events::default())
     }
 }

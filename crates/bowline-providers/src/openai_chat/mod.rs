@@ -9,7 +9,7 @@ mod reasoning;
 use bowline_core::{Error, ModelConfig, StreamConfig};
 
 use crate::adapter::{Adapter, Request};
-use crate::decode::{Decoder, Sse};
+use crate::decode::Decoder;
 use crate::fit::{IdRule, Rules};
 use crate::openai_common::IMAGES;
 use crate::writer::Document;
@@ -32,7 +32,7 @@ impl Adapter for OpenAiChat {
         encode::encode(request, &request.model.compat.unwrap_or_default(), body)
     }
 
-    fn decoder(&self, request: &Request<'_>) -> Box<dyn Decoder> {
-        Sse::boxed(decode::Events::new(request.model.compat.is_some_and(|compat| compat.omits_finish_reason)))
+    fn decoder(&self, request: &Request<'_>) -> Decoder {
+        Decoder::sse(decode::Events::new(request.model.compat.is_some_and(|compat| compat.omits_finish_reason)))
     }
 }

@@ -8,7 +8,7 @@ mod kept;
 use bowline_core::{Error, ModelConfig, StreamConfig};
 
 use crate::adapter::{Adapter, Request};
-use crate::decode::{Decoder, Sse};
+use crate::decode::Decoder;
 use crate::fit::{IdRule, Rules};
 use crate::openai_common::IMAGES;
 use crate::writer::Document;
@@ -31,7 +31,7 @@ impl Adapter for OpenAiResponses {
         encode::encode(request, &request.model.compat.unwrap_or_default(), body)
     }
 
-    fn decoder(&self, request: &Request<'_>) -> Box<dyn Decoder> {
-        Sse::boxed(decode::Events::new(request))
+    fn decoder(&self, request: &Request<'_>) -> Decoder {
+        Decoder::sse(decode::Events::new(request))
     }
 }

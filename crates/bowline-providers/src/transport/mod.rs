@@ -8,7 +8,6 @@ use std::task::{Context, Poll, ready};
 
 use bowline_core::{Error, StreamEvent};
 use bowline_http::ResponseBody;
-use bytes::{Buf, Bytes};
 use futures_util::Stream;
 use futures_util::future::BoxFuture;
 
@@ -18,15 +17,11 @@ use progress::Progress;
 use crate::decode::{Assembler, Decoder};
 use crate::failure::Secrets;
 
-/// How much is decoded before its events are handed out, which keeps their queue short.
-const STRIDE: usize = 16 << 10;
-
+/// What a delta touches is held in place where it can be: with many streams open, each pointer is a cache miss.
 pub(crate) struct Driver {
     state: State,
-    decoder: Box<dyn Decoder>,
+    decoder: Decoder,
     reply: Assembler,
-    /// Bytes that were read and are not decoded yet.
-    unread: Bytes,
     progress: Progress,
     secrets: Secrets,
 }
@@ -40,29 +35,21 @@ enum State {
 }
 
 impl Driver {
-    pub fn new(attempt: Attempt, decoder: Box<dyn Decoder>, reply: Assembler) -> Self {
-        let progress = Progress::new(attempt.timeouts.no_progress);
+    pub fn new(attempt: Attempt, decoder: Decoder, reply: Assembler) -> Self {
+        let progress = Progress::new(attempt.timeouts.finite().no_progress);
         let state = State::Sending(Box::pin(attempt.send()));
-        Self { state, decoder, reply, unread: Bytes::new(), progress, secrets: Secrets::default() }
+        Self { state, decoder, reply, progress, secrets: Secrets::default() }
     }
 
     /// Decodes some more of the body. `Ok(true)` means that reading is over.
     #[inline]
     fn poll_read(&mut self, cx: &mut Context<'_>) -> Poll<Result<bool, Error>> {
         let State::Reading(body) = &mut self.state else { return Poll::Ready(Ok(true)) };
-        if self.unread.is_empty() {
-            match Pin::new(body).poll_next(cx)? {
-                Poll::Ready(Some(chunk)) => self.unread = chunk,
-                Poll::Ready(None) => return Poll::Ready(self.decoder.finish(&mut self.reply).map(|()| true)),
-                Poll::Pending => return self.progress.poll_stalled(cx, &self.reply).map(Err),
-            }
-        }
-        let before = self.reply.progress();
-        if self.unread.len() <= STRIDE {
-            self.decoder.feed(&std::mem::take(&mut self.unread), &mut self.reply)?;
-        } else {
-            self.decoder.feed(&self.unread[..STRIDE], &mut self.reply)?;
-            self.unread.advance(STRIDE);
+        let (before, mut fed) = (self.reply.progress(), Ok(()));
+        match body.poll_read(cx, &mut |chunk| fed = self.decoder.feed(chunk, &mut self.reply))? {
+            Poll::Ready(true) => fed?,
+            Poll::Ready(false) => return Poll::Ready(self.decoder.finish(&mut self.reply).map(|()| true)),
+            Poll::Pending => return self.progress.poll_stalled(cx, &self.reply).map(Err),
         }
         // The time that the caller takes over events is not the server's.
         if self.reply.progress() == before && !self.reply.has_events() && !self.reply.has_ended() {
@@ -75,7 +62,6 @@ impl Driver {
     fn conclude(&mut self, failure: Option<Error>) {
         let last = self.reply.finish(failure).map(StreamEvent::Done).map_err(|error| self.secrets.scrub(error));
         let ended = self.reply.has_ended();
-        self.unread = Bytes::new();
         if let (State::Reading(body), true) = (std::mem::replace(&mut self.state, State::Over(Some(last))), ended) {
             body.release();
         }

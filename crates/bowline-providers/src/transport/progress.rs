@@ -12,8 +12,6 @@ use crate::decode::Assembler;
 /// How long a reply that has its stop reason waits for usage, and for a correction of the usage that it has.
 const LATE_USAGE: Duration = Duration::from_secs(10);
 const LATER_USAGE: Duration = Duration::from_secs(1);
-/// Stands for a limit too long to add to an `Instant`.
-const FOREVER: Duration = Duration::from_hours(24 * 365);
 
 pub(super) struct Progress {
     limit: Duration,
@@ -24,7 +22,7 @@ pub(super) struct Progress {
 
 impl Progress {
     pub fn new(limit: Duration) -> Self {
-        Self { limit: limit.min(FOREVER), since: None, alarm: Alarm::default() }
+        Self { limit, since: None, alarm: Alarm::default() }
     }
 
     /// For bytes that brought no content.
