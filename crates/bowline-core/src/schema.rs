@@ -45,6 +45,12 @@ impl Schema {
         serde_json::from_str(self.0.json.as_str()).unwrap_or_default()
     }
 
+    /// Whether the schema names any of these types for its root.
+    pub(crate) fn allows(&self, kinds: &[&str]) -> bool {
+        let schema = self.to_value();
+        kinds.iter().any(|kind| allows(&schema, kind))
+    }
+
     /// An estimate of the tokens that the schema takes.
     pub fn tokens(&self) -> usize {
         self.0.tokens

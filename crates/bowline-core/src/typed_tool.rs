@@ -7,15 +7,19 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::json;
+use serde_json::value::RawValue;
 
 use crate::{AgentTool, Arguments, Schema, ToolContext, ToolDefinition, ToolError, ToolOutput, ToolTraits};
 
 type Running = Pin<Box<dyn Future<Output = Result<ToolOutput, ToolError>> + Send>>;
-type Body = dyn Fn(&Schema, &Arguments, ToolContext) -> Result<Running, String> + Send + Sync;
+type Body = dyn Fn(&Arguments, ToolContext) -> Result<Running, String> + Send + Sync;
 
 /// Makes a tool from an async function. The type of its argument gives the schema, with doc comments as descriptions,
-/// and the function never sees arguments that do not fit it.
+/// and the function never sees arguments that do not fit it. `()` means no arguments, and any other type that is no
+/// object is asked for as `{"value": ..}`.
 ///
 /// ```
 /// use bowline_core::{AgentTool, ToolError, tool};
@@ -53,13 +57,37 @@ where
     F: Future<Output = Result<O, ToolError>> + Send + 'static,
     O: Into<ToolOutput>,
 {
+    let schema = Schema::of::<A>();
+    let (offered, value_in) = as_object(&schema, Schema::of::<Wrapped<A>>);
     FnTool {
-        definition: ToolDefinition::new(name, description, Schema::of::<A>()),
+        definition: ToolDefinition::new(name, description, offered),
         traits: ToolTraits::default(),
-        body: Arc::new(move |schema, arguments, context| {
-            let running = body(schema.read(arguments.as_str())?, context);
+        body: Arc::new(move |arguments, context| {
+            let running = body(schema.read(value_in(arguments.as_str())?)?, context);
             Ok(Box::pin(async move { running.await.map(Into::into) }))
         }),
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Wrapped<T> {
+    value: T,
+}
+
+/// Finds the JSON of the function's argument in what the model wrote.
+type ValueIn = fn(&str) -> Result<&str, String>;
+
+/// The schema to offer, since vendors take only an object as the arguments of a call.
+fn as_object(schema: &Schema, wrapped: fn() -> Schema) -> (Schema, ValueIn) {
+    let is_object = schema.allows(&["object"]);
+    if !is_object && schema.allows(&["string", "array", "number", "integer", "boolean"]) {
+        (wrapped(), |json| {
+            serde_json::from_str(json).map(|it: Wrapped<&RawValue>| it.value.get()).map_err(|cause| cause.to_string())
+        })
+    } else if !is_object && schema.allows(&["null"]) {
+        (json!({"type": "object", "properties": {}}).into(), |_| Ok("null"))
+    } else {
+        (schema.clone(), |json| Ok(json))
     }
 }
 
@@ -113,7 +141,7 @@ impl AgentTool for FnTool {
     async fn call(&self, arguments: &Arguments, context: ToolContext) -> Result<ToolOutput, ToolError> {
         let schema = &self.definition.parameters;
         let invalid = |cause| format!("Invalid arguments: {cause}. The schema is {}", schema.as_json().as_str());
-        (self.body)(schema, arguments, context).map_err(invalid)?.await
+        (self.body)(arguments, context).map_err(invalid)?.await
     }
 }
 

@@ -60,3 +60,21 @@ fn the_context_carries_the_call_id_progress_and_a_scope() {
     assert_eq!(call(&tool, r#"{"by": 1}"#, context), Ok("c1 Some(7) None".into()));
     assert_eq!(updates.try_recv().unwrap(), "half");
 }
+
+#[test]
+fn an_argument_that_is_no_object_is_offered_as_one() {
+    let now = tool("now", "", async |()| Ok("noon"));
+    assert_eq!(now.definition().parameters.as_json().as_str(), r#"{"type":"object","properties":{}}"#);
+    assert_eq!(call(&now, "{}", ToolContext::default()), Ok("noon".into()));
+
+    let sum = tool("sum", "", async |terms: Vec<u32>| Ok(terms.iter().sum::<u32>().to_string()));
+    let schema = sum.definition().parameters.to_value();
+    assert_eq!(
+        (schema["type"].as_str(), schema["properties"]["value"]["type"].as_str()),
+        (Some("object"), Some("array"))
+    );
+    for arguments in [r#"{"value": [1, 2]}"#, r#"{"value": "[1, 2]"}"#] {
+        assert_eq!(call(&sum, arguments, ToolContext::default()), Ok("3".into()));
+    }
+    assert!(call(&sum, "{}", ToolContext::default()).unwrap_err().contains("missing field `value`"));
+}
