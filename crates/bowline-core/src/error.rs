@@ -44,6 +44,10 @@ pub enum ErrorKind {
     /// [`Message::unbind`](crate::Message::unbind), which the loop applies by itself.
     #[error("earlier reasoning refused")]
     StaleReasoning,
+    /// The model takes no images, or cannot read one. The cure is
+    /// [`Message::without_images`](crate::Message::without_images), which the loop applies by itself.
+    #[error("image refused")]
+    ImageRefused,
     /// A setting or a file of settings cannot work.
     #[error("bad configuration")]
     Config,

@@ -185,6 +185,28 @@ impl Message {
         found
     }
 
+    /// The message with a note in place of each image, for a model that refuses them.
+    #[must_use]
+    pub fn without_images(&self) -> Self {
+        let note = || Text::new("[An image was left out: this model refused it.]");
+        let content = |part: &Content| if let Content::Image(_) = part { Content::Text(note()) } else { part.clone() };
+        self.with_blocks(self.blocks().iter().map(|block| match block {
+            Block::Image(_) => Block::text(note()),
+            Block::ToolResult(result) => Block::ToolResult(ToolResult {
+                content: result.content.iter().map(content).collect(),
+                ..result.clone()
+            }),
+            other => other.clone(),
+        }))
+    }
+
+    /// Whether this is a finished reply that says something, and calls no tool.
+    pub fn is_answer(&self) -> bool {
+        let speaks = |block: &Block| matches!(block, Block::Text(block) if !block.commentary && !block.text.is_blank());
+        let finished = self.role() == Role::Assistant && self.reply().is_none_or(|it| it.stop == StopReason::EndTurn);
+        finished && self.calls().next().is_none() && self.blocks().iter().any(speaks)
+    }
+
     fn measure(parts: Parts) -> Self {
         let tokens = if parts.role == Role::App { 0 } else { parts.blocks.iter().map(Block::tokens).sum() };
         Self(Arc::new(Measured { parts, tokens, fingerprint: OnceLock::new() }))

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, ErrorKind};
 
 /// How one model's transient failures are retried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,6 +82,9 @@ pub struct Attempt {
     pub route: usize,
     /// The retries made on that model so far.
     pub retries: u32,
+    /// That model has refused an image, so each message goes [without any](crate::Message::without_images).
+    #[serde(default)]
+    pub without_images: bool,
 }
 
 /// What follows a failed [`Attempt`].
@@ -102,12 +105,15 @@ impl Attempt {
     /// `routes` holds the primary's policy, then each fallback's. The primary is left only after a transient failure.
     /// A fallback that fails in any way hands on to the next, since the cause is still the primary's outage.
     pub fn recover(&mut self, error: &Error, routes: &[RetryConfig], random: u16) -> Recovery {
+        if error.kind() == ErrorKind::ImageRefused && !std::mem::replace(&mut self.without_images, true) {
+            return Recovery::Retry(Duration::ZERO);
+        }
         if let Some(wait) = routes.get(self.route).and_then(|retry| retry.delay(error, self.retries, random)) {
             self.retries += 1;
             return Recovery::Retry(wait);
         }
         if self.route + 1 < routes.len() && (self.route > 0 || error.kind().is_transient()) {
-            *self = Self { route: self.route + 1, retries: 0 };
+            *self = Self { route: self.route + 1, ..Self::default() };
             return Recovery::FallBack;
         }
         Recovery::GiveUp

@@ -49,26 +49,22 @@ pub(crate) struct Request<'a> {
     pub system: Option<&'a str>,
     pub tools: &'a [Tool<'a>],
     pub history: &'a History<'a>,
-    /// The request's cap, or else the model's.
+    /// The [output cap](StreamConfig::output_cap).
     pub max_tokens: u32,
     /// The request's temperature, or else the model's. An `f32` of 0.7 is 0.7 here.
     pub temperature: Option<f64>,
 }
 
 impl Request<'_> {
-    /// Makes a thinking `budget` and the cap that it counts against agree. A cap that the request did not set is
-    /// raised. One that it did stands, and the budget gives way, though not below `least`: a window or a spending limit
-    /// can force the cap down in mid-run, and that must not end the run.
-    pub fn fit_budget(&self, budget: u32, least: u32, max_tokens: &mut u32) -> u32 {
-        const ANSWER_ROOM: u32 = 8_192;
-        if budget >= *max_tokens && self.config.max_tokens.is_none() {
-            *max_tokens = (budget + ANSWER_ROOM).min(self.model.output_limit.unwrap_or(u32::MAX));
-        }
-        if budget < *max_tokens {
+    /// A thinking `budget` that is below the output cap, which it counts against. It gives way, though not below
+    /// `least`: a window or a spending limit can force the cap down in mid-run, and that must not end the run.
+    pub fn fit_budget(&self, budget: u32, least: u32) -> u32 {
+        let (level, cap) = (self.config.thinking_level, self.max_tokens);
+        if budget < cap {
             return budget;
         }
-        let (level, lowered) = (self.config.thinking_level, (*max_tokens / 2).max(least));
-        tracing::warn!("`max_tokens` is {max_tokens}, so `thinking_level` {level} gets {lowered} tokens, not {budget}");
+        let lowered = (cap / 2).max(least);
+        tracing::warn!("`max_tokens` is {cap}, so `thinking_level` {level} gets {lowered} tokens, not {budget}");
         lowered
     }
 

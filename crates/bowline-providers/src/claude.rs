@@ -21,30 +21,22 @@ pub(crate) fn marked_turns(history: &History<'_>) -> [Option<usize>; 3] {
     [last, previous, callers.or(Some(0))]
 }
 
-/// The thinking setting and the output cap, which must agree.
-pub(crate) struct Thinking {
-    pub setting: Option<ClaudeThinking>,
-    pub max_tokens: u32,
-}
-
-impl Thinking {
-    /// A model that is not Claude gets no setting.
-    pub fn of(request: &Request<'_>, claude: Option<&ClaudeCompat>) -> Result<Self, Error> {
-        let (level, mut max_tokens) = (request.config.thinking_level, request.max_tokens);
-        let setting = claude.map_or_else(|| level.unsupported(), |claude| level.for_claude(claude.thinking));
-        let Some(ClaudeThinking::Budget(budget)) = setting else { return Ok(Self { setting, max_tokens }) };
-        let budget = request.fit_budget(budget, LEAST_BUDGET, &mut max_tokens);
-        if budget >= max_tokens {
-            return Err(refuse(format!(
-                "`max_tokens` is {max_tokens}, but `thinking_level` {level} needs more than {budget} on this model"
-            )));
-        }
-        if continues_unthinking_turn(request.history) {
-            tracing::warn!("thinking is off for this request: its tool calls began without this model's thinking");
-            return Ok(Self { setting: None, max_tokens });
-        }
-        Ok(Self { setting: Some(ClaudeThinking::Budget(budget)), max_tokens })
+/// The thinking setting, which must agree with the output cap. A model that is not Claude gets none.
+pub(crate) fn thinking(request: &Request<'_>, claude: Option<&ClaudeCompat>) -> Result<Option<ClaudeThinking>, Error> {
+    let (level, max_tokens) = (request.config.thinking_level, request.max_tokens);
+    let setting = claude.map_or_else(|| level.unsupported(), |claude| level.for_claude(claude.thinking));
+    let Some(ClaudeThinking::Budget(budget)) = setting else { return Ok(setting) };
+    let budget = request.fit_budget(budget, LEAST_BUDGET);
+    if budget >= max_tokens {
+        return Err(refuse(format!(
+            "`max_tokens` is {max_tokens}, but `thinking_level` {level} needs more than {budget} on this model"
+        )));
     }
+    if continues_unthinking_turn(request.history) {
+        tracing::warn!("thinking is off for this request: its tool calls began without this model's thinking");
+        return Ok(None);
+    }
+    Ok(Some(ClaudeThinking::Budget(budget)))
 }
 
 /// The value of the field `thinking`.

@@ -88,7 +88,7 @@ fn shared(origin: Origin, config: &StreamConfig) -> Arc<Origin> {
 }
 
 fn max_tokens(config: &StreamConfig, model: &ModelConfig) -> Result<u32, Error> {
-    match (config.max_tokens.unwrap_or(model.max_tokens), model.output_limit) {
+    match (config.output_cap().unwrap_or(0), model.output_limit) {
         (0, _) => Err(refuse("`max_tokens` is 0")),
         (cap, Some(limit)) if cap > limit => {
             Err(refuse(format!("`max_tokens` is {cap}, but {:?} writes at most {limit}", config.model)))

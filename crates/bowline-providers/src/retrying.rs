@@ -1,5 +1,6 @@
 //! Retry and fallback for users without the loop.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +15,8 @@ use futures_util::{StreamExt, stream};
 ///
 /// Each failed attempt but the last is followed by a [`StreamEvent::Discard`]. Every reply starts at the primary.
 /// A request that fails with [`ErrorKind::StaleReasoning`] is sent once more without that model's reasoning; call
-/// [`Message::unbind`] on your own history then, or every later request is refused first too.
+/// [`Message::unbind`] on your own history then, or every later request is refused first too. Likewise, one
+/// that fails with [`ErrorKind::ImageRefused`] is sent once more [without images](Message::without_images).
 ///
 /// An agent's loop retries by itself, so give it the plain provider and not this.
 ///
@@ -62,9 +64,13 @@ impl Retrying {
     }
 
     fn start(&self, request: &StreamConfig, attempt: Attempt) -> ReplyStream {
+        let mut request = Cow::Borrowed(request);
+        if attempt.without_images {
+            request.to_mut().messages.iter_mut().for_each(|message| *message = message.without_images());
+        }
         match self.fallback(attempt) {
-            Some(fallback) => fallback.provider.stream(&fallback.redirect(request.clone())),
-            None => self.primary.stream(request),
+            Some(fallback) => fallback.provider.stream(&fallback.redirect(request.into_owned())),
+            None => self.primary.stream(&request),
         }
     }
 }

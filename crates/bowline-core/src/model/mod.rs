@@ -28,7 +28,7 @@ pub use self::openai::{
 };
 pub use self::protocol::{Endpoint, Protocol};
 pub use self::timeouts::Timeouts;
-use crate::{CostConfig, Error, StreamConfig};
+use crate::{ClaudeThinking, CostConfig, Error, GeminiThinking, StreamConfig};
 
 const DEFAULT_WINDOW: u32 = 128_000;
 const DEFAULT_OUTPUT: u32 = 16_000;
@@ -156,6 +156,34 @@ impl StreamConfig {
     pub fn google_compat(&self) -> GoogleCompat {
         let declared = self.model_config.as_ref().and_then(|model| model.google_compat);
         declared.unwrap_or_else(|| GoogleCompat::from_id(&self.model))
+    }
+
+    /// The tokens that the model is told it may think for, where it takes a number. They count against the output cap.
+    pub fn thinking_budget(&self) -> Option<u32> {
+        match self.model_config.as_ref()?.protocol {
+            Protocol::Gemini => match self.thinking_level.for_gemini(self.google_compat().thinking)? {
+                GeminiThinking::Budget(tokens) => Some(tokens),
+                _ => None,
+            },
+            Protocol::Anthropic | Protocol::Bedrock => {
+                match self.thinking_level.for_claude(self.claude_compat()?.thinking)? {
+                    ClaudeThinking::Budget(tokens) => Some(tokens),
+                    ClaudeThinking::Effort(_) => None,
+                }
+            }
+            Protocol::OpenAiChat | Protocol::OpenAiResponses => None,
+        }
+    }
+
+    /// The output cap that is sent: `max_tokens`, or else the model's, raised if thinking would leave no room to answer.
+    pub fn output_cap(&self) -> Option<u32> {
+        const ANSWER_ROOM: u32 = 8_192;
+        self.max_tokens.or_else(|| {
+            let model = self.model_config.as_ref()?;
+            let budget = self.thinking_budget().filter(|budget| *budget >= model.max_tokens);
+            let raised = budget.map(|budget| (budget + ANSWER_ROOM).min(model.output_limit.unwrap_or(u32::MAX)));
+            Some(raised.unwrap_or(model.max_tokens))
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! The most that a request can cost.
 
-use bowline_core::{CacheTtl, ClaudeCompat, ClaudeThinking, CostConfig, GeminiThinking, Protocol, StreamConfig};
+use bowline_core::{CacheTtl, CostConfig, StreamConfig};
 
 use super::Budget;
 use super::account::{Grant, Picos};
@@ -31,7 +31,8 @@ impl Ask {
         Self {
             input: per_token(input).saturating_mul(prompt_tokens.into()),
             per_output_token: per_token(output),
-            least_tokens: max_tokens.min(Budget::MIN_OUTPUT_TOKENS.saturating_add(thinking_budget(request))),
+            least_tokens: max_tokens
+                .min(Budget::MIN_OUTPUT_TOKENS.saturating_add(request.thinking_budget().unwrap_or(0))),
             most_tokens: max_tokens,
         }
     }
@@ -48,20 +49,4 @@ impl Ask {
 /// Rounds up, except for the noise of a binary fraction.
 fn per_token(usd_per_million: f64) -> Picos {
     (usd_per_million * 1e6 * (1.0 - f64::EPSILON * 4.0)).ceil() as Picos
-}
-
-/// The tokens that the model is told it may think for. They come out of the output cap, and Claude refuses a cap that
-/// is not above them.
-fn thinking_budget(request: &StreamConfig) -> u32 {
-    let level = request.thinking_level;
-    let claude = match request.model_config.as_ref().map(|model| model.protocol) {
-        Some(Protocol::Gemini) => {
-            let thinking = level.for_gemini(request.google_compat().thinking);
-            return if let Some(GeminiThinking::Budget(tokens)) = thinking { tokens } else { 0 };
-        }
-        Some(Protocol::Anthropic) => Some(request.claude_compat().unwrap_or_else(ClaudeCompat::imitation)),
-        _ => request.claude_compat(),
-    };
-    let thinking = claude.and_then(|claude| level.for_claude(claude.thinking));
-    if let Some(ClaudeThinking::Budget(tokens)) = thinking { tokens } else { 0 }
 }

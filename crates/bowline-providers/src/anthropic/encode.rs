@@ -3,7 +3,7 @@
 use bowline_core::{AnthropicVersion, CacheTtl, ClaudeThinking, Error, Image, Reasoning};
 
 use crate::adapter::Request;
-use crate::claude::{self, Thinking};
+use crate::claude;
 use crate::fit::{Answer, History, Part, Piece, Speaker, Tool};
 use crate::schema::OutputDialect;
 use crate::writer::{Document, Writer};
@@ -11,7 +11,7 @@ use crate::writer::{Document, Writer};
 pub(super) fn encode(request: &Request<'_>, body: &mut Document<'_>) -> Result<(), Error> {
     let config = request.config;
     let compat = config.claude_compat().unwrap_or_default();
-    let thinking = Thinking::of(request, Some(&compat))?;
+    let thinking = claude::thinking(request, Some(&compat))?;
     let schema = config.output_schema.as_ref().map(|output| OutputDialect::CLAUDE.adapt(output)).transpose()?;
     let marker = match config.cache_config.ttl {
         _ if !config.cache_config.enabled => "",
@@ -26,11 +26,11 @@ pub(super) fn encode(request: &Request<'_>, body: &mut Document<'_>) -> Result<(
     } else {
         body.value("model", request.id);
     }
-    body.value("max_tokens", &thinking.max_tokens).value("stream", &true);
-    if let Some(setting) = thinking.setting {
+    body.value("max_tokens", &request.max_tokens).value("stream", &true);
+    if let Some(setting) = thinking {
         body.field("thinking", |out| claude::write_thinking(out, setting, true));
     }
-    let effort = if let Some(ClaudeThinking::Effort(effort)) = thinking.setting { Some(effort) } else { None };
+    let effort = if let Some(ClaudeThinking::Effort(effort)) = thinking { Some(effort) } else { None };
     if effort.is_some() || schema.is_some() {
         body.field("output_config", |out| {
             out.raw("{");

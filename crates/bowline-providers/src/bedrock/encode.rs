@@ -3,7 +3,7 @@
 use bowline_core::{CacheTtl, ClaudeCompat, ClaudeThinking, Endpoint, Error, Image, Reasoning, ThinkingLevel};
 
 use crate::adapter::{Request, refuse};
-use crate::claude::{self, Thinking};
+use crate::claude;
 use crate::fit::{Answer, History, Part, Piece, Speaker, Tool, wire_name};
 use crate::schema::OutputDialect;
 use crate::writer::{Document, Writer};
@@ -14,7 +14,7 @@ struct Family {
     /// The block that marks a cache point, if it caches and that is wanted.
     cache_point: Option<&'static str>,
     caches_tools: bool,
-    /// A result may have a status, and may hold images.
+    /// A result may have a status, may hold images, and may share its message with other content.
     rich_results: bool,
 }
 
@@ -40,19 +40,19 @@ impl Family {
 
 pub(super) fn encode(request: &Request<'_>, body: &mut Document<'_>) -> Result<(), Error> {
     let claude = request.config.claude_compat();
-    let (family, thinking) = (Family::of(request, claude), Thinking::of(request, claude.as_ref())?);
+    let (family, thinking) = (Family::of(request, claude), claude::thinking(request, claude.as_ref())?);
     if request.temperature.is_some() && claude.is_some() && request.config.thinking_level != ThinkingLevel::Off {
         return Err(refuse("Claude takes no `temperature` while `thinking_level` is on; remove one of them"));
     }
 
     body.field("inferenceConfig", |out| {
-        out.raw(r#"{"maxTokens":"#).value(&thinking.max_tokens);
+        out.raw(r#"{"maxTokens":"#).value(&request.max_tokens);
         if let Some(temperature) = request.temperature {
             out.raw(r#","temperature":"#).value(&temperature);
         }
         out.raw("}")
     });
-    if let Some(setting) = thinking.setting {
+    if let Some(setting) = thinking {
         // GovCloud refuses `display`.
         let gov = matches!(&request.model.endpoint, Endpoint::Bedrock { region } if region.starts_with("us-gov-"));
         body.field("additionalModelRequestFields", |out| {
@@ -102,10 +102,14 @@ fn messages<'w>(out: &'w mut Writer, history: &History<'_>, family: Family) -> &
             true => r#"{"role":"assistant","content":["#,
             false => r#"{"role":"user","content":["#,
         });
-        for turn in turns {
+        for (nth, turn) in turns.iter().enumerate() {
             let parts = history.parts(turn);
             parts.iter().for_each(|part| block(out, history, part, family));
-            if !family.rich_results {
+            if turn.speaker == Speaker::Tools && !family.rich_results {
+                if nth + 1 < turns.len() || history.result_images(parts).next().is_some() {
+                    out.raw(r#"]},{"role":"assistant","content":[{"text":"I have the results."}]},"#);
+                    out.raw(r#"{"role":"user","content":["#);
+                }
                 history.result_images(parts).for_each(|each| image(out, each));
             }
             // Nova takes no cache point straight after a call or a result.

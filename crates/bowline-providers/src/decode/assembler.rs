@@ -266,10 +266,10 @@ impl Assembler {
         self.usage
     }
 
-    /// Replaces the running total, with an event if it changed.
+    /// Replaces the running total, with an event if it changed. Nothing but zeros means that the server did not count.
     #[inline]
     pub fn set_usage(&mut self, usage: Usage) {
-        if self.usage.replace(usage) != Some(usage) {
+        if usage != Usage::default() && self.usage.replace(usage) != Some(usage) {
             self.events.push(StreamEvent::Usage(usage));
         }
     }

@@ -21,6 +21,8 @@ pub(crate) use sse::{Sse, SseEvents};
 
 use crate::failure;
 
+const TOO_MANY_ELEMENTS: &str = "an array has too many elements";
+
 /// The reader of a response body: a framing, with one protocol's reader of its events.
 pub(crate) enum Decoder {
     Sse(Sse),
@@ -64,8 +66,10 @@ pub(crate) fn parse<'a, T: Deserialize<'a>>(data: &'a str) -> Result<T, Error> {
 
 #[cold]
 pub(crate) fn unreadable(data: &str, cause: &serde_json::Error) -> Error {
-    failure::if_error(data)
-        .unwrap_or_else(|| malformed(format!("an event cannot be read ({cause}): {}", excerpt(data))))
+    failure::if_error(data).unwrap_or_else(|| {
+        let error = malformed(format!("an event cannot be read ({cause}): {}", excerpt(data)));
+        if cause.to_string().starts_with(TOO_MANY_ELEMENTS) { error.with_retryable(false) } else { error }
+    })
 }
 
 pub(crate) fn malformed(message: impl Into<String>) -> Error {
@@ -162,8 +166,8 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for FewVisitor<T> {
         let mut few = Few { first: elements.next_element()?, rest: Vec::new() };
         while let Some(element) = elements.next_element()? {
             // A tiny element can stand for a large struct, so the size of the event alone does not bound memory.
-            if few.rest.len() == assembler::MAX_BLOCKS {
-                return Err(serde::de::Error::custom("an array has too many elements"));
+            if few.rest.len() + 1 == assembler::MAX_BLOCKS {
+                return Err(serde::de::Error::custom(TOO_MANY_ELEMENTS));
             }
             few.rest.push(element);
         }

@@ -64,6 +64,20 @@ pub(super) const SIGNS: &[Sign] = &[
         ],
     },
     Sign {
+        kind: ErrorKind::ImageRefused,
+        statuses: &[],
+        codes: &[
+            "invalidimage", "invalidimageformat", "invalidbase64image", "invalidimagemode", "imagetoolarge",
+            "imagetoosmall", "imageparseerror", "imagefiletoolarge", "unsupportedimagemediatype", "emptyimagefile",
+        ],
+        phrases: &[
+            "image input is not supported", "image inputs are not supported", "not support image",
+            "that support image input", "support the image content block", "image input modality is not enabled",
+            "image_url is only supported", "unknown variant `image_url`", "not a multimodal model",
+            "not support multimodal", "could not process image", "unable to process input image",
+        ],
+    },
+    Sign {
         kind: ErrorKind::ContextOverflow,
         statuses: &[],
         codes: &["contextlengthexceeded", "exceedcontextsizeerror", "modelcontextwindowexceeded", "1261"],
@@ -93,10 +107,8 @@ pub(super) const SIGNS: &[Sign] = &[
         codes: &[
             "invalidrequesterror", "invalidrequest", "notfounderror", "invalidargument", "failedprecondition",
             "validationexception", "resourcenotfoundexception", "modelerrorexception", "invalidprompt",
-            "dataresidencymismatch", "invalidimage", "invalidimageformat",
-            "invalidbase64image", "invalidimageurl", "invalidimagemode", "imagetoolarge", "imagetoosmall",
-            "imageparseerror", "imagecontentpolicyviolation", "imagefiletoolarge", "unsupportedimagemediatype",
-            "emptyimagefile", "failedtodownloadimage", "imagefilenotfound",
+            "dataresidencymismatch", "invalidimageurl", "imagecontentpolicyviolation", "failedtodownloadimage",
+            "imagefilenotfound",
         ],
         phrases: &[],
     },

@@ -87,7 +87,7 @@ impl SseEvents for Events {
         if let Some(Part { text: Some(Str(Cow::Borrowed(text))), thought, .. }) = chunk.plain_part() {
             self.0.learn(data, text, *thought == Some(true));
         }
-        if let Some(usage) = chunk.usage_metadata.as_ref().and_then(Counts::usage) {
+        if let Some(usage) = chunk.usage_metadata.as_ref().map(Counts::usage) {
             reply.set_usage(usage);
         }
         if chunk.error.is_some() {
@@ -205,19 +205,18 @@ impl<'a> Chunk<Part<'a>> {
 }
 
 impl Counts {
-    /// Vertex sends an object without counts until the last chunk.
+    /// Vertex sends an object without counts until the last chunk, which gives zeros here.
     #[inline]
-    fn usage(&self) -> Option<Usage> {
-        self.prompt_token_count.or(self.candidates_token_count).or(self.thoughts_token_count)?;
+    fn usage(&self) -> Usage {
         let count = |count: Option<u64>| count.unwrap_or(0);
         let (cache_read, reasoning) = (count(self.cached_content_token_count), count(self.thoughts_token_count));
         let uncached = count(self.prompt_token_count).saturating_sub(cache_read);
-        Some(Usage {
+        Usage {
             input: uncached.saturating_add(count(self.tool_use_prompt_token_count)),
             output: count(self.candidates_token_count).saturating_add(reasoning),
             cache_read,
             reasoning,
             ..Usage::default()
-        })
+        }
     }
 }

@@ -46,13 +46,12 @@ fn generation<'w>(
     compat: &GoogleCompat,
     schema: Option<&Json>,
 ) -> &'w mut Writer {
-    let mut max_tokens = request.max_tokens;
     let thinking = request.config.thinking_level.for_gemini(compat.thinking).map(|thinking| match thinking {
         // Thinking counts against the cap, so a budget as large could leave no answer.
-        GeminiThinking::Budget(budget) => GeminiThinking::Budget(request.fit_budget(budget, 512, &mut max_tokens)),
+        GeminiThinking::Budget(budget) => GeminiThinking::Budget(request.fit_budget(budget, 512)),
         level => level,
     });
-    out.raw(r#"{"maxOutputTokens":"#).value(&max_tokens);
+    out.raw(r#"{"maxOutputTokens":"#).value(&request.max_tokens);
     if let Some(temperature) = request.temperature {
         out.raw(r#","temperature":"#).value(&temperature);
     }

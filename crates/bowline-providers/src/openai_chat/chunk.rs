@@ -173,8 +173,6 @@ impl WireUsage {
         of_prompt.cached_tokens = of_prompt.cached_tokens.max(self.prompt_cache_hit_tokens).max(self.cached_tokens);
         let (prompt, output, total) = (self.prompt_tokens, self.completion_tokens, self.total_tokens);
         let of_output = self.completion_tokens_details.unwrap_or_default();
-        if let Some(usage) = (Counts { prompt, output, total, of_prompt, of_output }).usage() {
-            reply.set_usage(usage);
-        }
+        reply.set_usage(Counts { prompt, output, total, of_prompt, of_output }.usage());
     }
 }

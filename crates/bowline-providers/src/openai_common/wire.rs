@@ -55,8 +55,7 @@ pub(crate) struct Counts {
 }
 
 impl Counts {
-    /// `None` if the server counted nothing, or filled the object with zeros.
-    pub fn usage(self) -> Option<Usage> {
+    pub fn usage(self) -> Usage {
         let [prompt, output, cache_read, cache_write, reasoning] = [
             self.prompt,
             self.output,
@@ -69,14 +68,13 @@ impl Counts {
         let with_reasoning = output.saturating_add(reasoning);
         let output = if self.total == prompt.checked_add(with_reasoning) { with_reasoning } else { output };
         let long_lived = self.of_prompt.cache_write_tokens_details.and_then(|lifetimes| lifetimes.ttl_12h_tokens);
-        let usage = Usage {
+        Usage {
             input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),
             output,
             cache_read,
             cache_write,
             cache_write_1h: long_lived.unwrap_or(0).min(cache_write),
             reasoning: reasoning.min(output),
-        };
-        (usage != Usage::default()).then_some(usage)
+        }
     }
 }

@@ -54,7 +54,7 @@ struct WireUsage {
 }
 
 impl WireUsage {
-    fn usage(self) -> Option<Usage> {
+    fn usage(self) -> Usage {
         let (prompt, output, total) = (self.input_tokens, self.output_tokens, self.total_tokens);
         let [of_prompt, of_output] =
             [self.input_tokens_details, self.output_tokens_details].map(Option::unwrap_or_default);
@@ -130,7 +130,7 @@ impl Events {
 
     fn last(&mut self, ending: &str, data: &str, reply: &mut Assembler) -> Result<(), Error> {
         let LastEvent { response } = parse(data)?;
-        if let Some(usage) = response.usage.and_then(WireUsage::usage) {
+        if let Some(usage) = response.usage.map(WireUsage::usage) {
             reply.set_usage(usage);
         }
         // Some gateways name every ending `completed`, and tell the truth in the status.

@@ -17,6 +17,8 @@ pub(crate) struct OutputDialect {
     /// Every property must be required, and the root must be an object.
     all_required: bool,
     recursion: bool,
+    /// An `enum` may stand beside a list of types, as that of an optional field does.
+    mixed_enums: bool,
     /// The highest `minItems`.
     min_items: u64,
 }
@@ -45,6 +47,7 @@ impl OutputDialect {
         closed: true,
         all_required: false,
         recursion: false,
+        mixed_enums: false,
         min_items: 1,
     };
 
@@ -54,6 +57,7 @@ impl OutputDialect {
         keywords: &["const", "pattern", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "maxItems"],
         all_required: true,
         recursion: true,
+        mixed_enums: true,
         min_items: u64::MAX,
         ..Self::CLAUDE
     };
@@ -65,6 +69,7 @@ impl OutputDialect {
         closed: false,
         all_required: false,
         recursion: true,
+        mixed_enums: true,
         min_items: u64::MAX,
     };
 
@@ -118,6 +123,9 @@ impl OutputDialect {
             && let Some(members) = node.get("prefixItems").cloned()
         {
             node.insert("items".into(), json!({ "anyOf": members }));
+        }
+        if !self.mixed_enums && node.contains_key("enum") && node.get("type").is_some_and(Value::is_array) {
+            node.shift_remove("type");
         }
         if node.get("default").is_some_and(Value::is_null) {
             node.shift_remove("default");

@@ -309,3 +309,24 @@ fn gemini_chunks_that_look_alike_are_read_as_they_are_when_none_does() {
         assert_eq!(read(Protocol::Gemini, &alike), read(Protocol::Gemini, &distinct), "seed {seed}");
     }
 }
+
+#[test]
+fn counts_of_nothing_but_zeros_are_unknown_usage() {
+    let opening = sse(json!({"type": "message_start", "message": {"usage": {"input_tokens": 0, "output_tokens": 0}}}));
+    let bedrock = [aws("messageStop", json!({"stopReason": "end_turn"})), aws("metadata", json!({"usage": {}}))];
+    for (protocol, events) in [
+        (Protocol::Anthropic, [opening, anthropic_stop("end_turn")]),
+        (Protocol::Bedrock, bedrock),
+        (Protocol::Gemini, [gemini(json!([]), Some("STOP")), sse(json!({"usageMetadata": {"promptTokenCount": 0}}))]),
+    ] {
+        assert_eq!(read(protocol, &events).message().reply().unwrap().usage, None, "{protocol}");
+    }
+}
+
+#[test]
+fn a_list_past_its_limit_is_refused_for_good() {
+    let parts = |count| read(Protocol::Gemini, &[gemini(json!(vec![json!({"text": "a"}); count]), Some("STOP"))]);
+    assert_eq!(parts(10_000).message().text().len(), 10_000);
+    let error = parts(10_001).error();
+    assert_eq!((error.kind(), error.is_retryable()), (ErrorKind::Malformed, false));
+}

@@ -185,3 +185,17 @@ fn illegal_tool_names_go_out_legal_and_come_back_as_they_were() {
     assert!(called.len() == names.len() && names.iter().all(|name| called.contains(name)), "{called:?}");
     assert!(refusal(&config.with_tools([tool("twin"), tool("twin")])).contains("\"twin\""));
 }
+
+#[test]
+fn on_bedrock_only_claude_and_nova_get_results_and_text_in_one_message() {
+    let blocks = |id| {
+        let mut config = ask(ModelConfig::bedrock("us-east-1", id));
+        config.cache_config.enabled = false;
+        let results = Message::tool_results([ToolResult::ok("call_1", "cold")]);
+        config.messages.extend([calls(&["call_1"]), results, Message::user("And Bergen?")]);
+        let messages = body(&config)["messages"].take();
+        messages.as_array().unwrap().iter().map(|it| it["content"].as_array().unwrap().len()).collect::<Vec<_>>()
+    };
+    assert_eq!(blocks("meta.llama4-scout-17b-instruct-v1:0"), [1, 1, 1, 1, 1]);
+    assert_eq!(blocks("amazon.nova-pro-v1:0"), [1, 1, 2]);
+}

@@ -17,6 +17,7 @@ mod google_account;
 mod keys;
 mod kit;
 mod openai;
+mod refused_images;
 mod requests;
 mod schemas;
 mod sendable;

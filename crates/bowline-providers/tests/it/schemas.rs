@@ -93,3 +93,13 @@ fn an_output_schema_that_claude_cannot_enforce_is_refused() {
         assert!(body(&with_output(Protocol::Gemini, schema))["generationConfig"]["responseJsonSchema"].is_object());
     }
 }
+
+#[test]
+fn claude_gets_an_optional_enum_without_its_list_of_types() {
+    let level = json!({"type": ["string", "null"], "enum": ["low", null]});
+    let schema = json!({"type": "object", "properties": {"level": level}});
+    let claude = body(&with_output(Protocol::Anthropic, schema.clone()));
+    assert_eq!(claude["output_config"]["format"]["schema"]["properties"]["level"], json!({"enum": ["low", null]}));
+    let openai = body(&with_output(Protocol::OpenAiResponses, schema));
+    assert_eq!(openai["text"]["format"]["schema"]["properties"]["level"], level);
+}
