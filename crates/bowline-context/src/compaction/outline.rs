@@ -52,7 +52,7 @@ impl Outline {
                         groups[interim].followed_by = Some(at);
                     }
                     let is_marked = messages[groups[at].messages.clone()].iter().any(|it| it.label() == Some(INTERIM));
-                    answer = (groups[at].calls == 0 && !is_marked).then_some(at);
+                    answer = (messages[groups[at].messages.start].is_answer() && !is_marked).then_some(at);
                 }
                 Role::User => {
                     if let Some(answer) = answer.take() {

@@ -197,3 +197,21 @@ fn a_strategy_that_breaks_a_rule_gives_way_to_the_default() {
     let sound = with(Custom(|all| [&all[..2], &all[60..]].concat()));
     assert_eq!((sound.messages.len(), sound.fallback), (4, None));
 }
+
+#[test]
+fn a_reply_that_is_cut_off_or_blank_leaves_its_task_open() {
+    use bowline_core::{Block, Reply, StopReason};
+
+    let task = words(400);
+    for (text, stop, closes) in [
+        ("Half", StopReason::MaxTokens, false),
+        (" ", StopReason::EndTurn, false),
+        ("Done.", StopReason::EndTurn, true),
+    ] {
+        let reply = Message::from_model([Block::text(text)], Reply::new(stop, None));
+        let start = [Message::user("Hello."), Message::assistant("Hello."), Message::user(&task), reply];
+        let history = [&start[..], &[Message::user("Go on.")], &run(100, 200)[1..]].concat();
+        let kept = compact_to(&history, &ContextConfig::default(), 4_000).unwrap();
+        assert_eq!(kept.iter().any(|message| message.text() == task), !closes, "{text}");
+    }
+}
