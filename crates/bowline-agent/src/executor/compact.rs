@@ -33,7 +33,8 @@ impl Executor<'_> {
         }
     }
 
-    /// A copy of the history for a fallback with a smaller window. The conversation keeps all of it.
+    /// A copy of the history for a fallback with a smaller window. The conversation keeps all of it, so what
+    /// the copy lacks is not stored: every attempt would store it again.
     pub(super) async fn fitted_copy(
         &self,
         route: usize,
@@ -41,7 +42,7 @@ impl Executor<'_> {
         conversation: &Conversation,
     ) -> Result<Vec<Message>, Error> {
         let (messages, config) = (conversation.messages(), &self.rules.model(route).context);
-        let request = CompactionRequest { messages, target, config, store: self.store(), model: None };
+        let request = CompactionRequest { messages, target, config, store: None, model: None };
         Ok(compact(None, request).await?.messages)
     }
 }

@@ -12,14 +12,20 @@ use crate::HookError;
 
 /// Awaits `work`, and puts its error, its panic or its running out of time into words.
 pub(super) async fn guarded<T>(limit: Duration, work: impl Future<Output = Result<T, HookError>>) -> Result<T, String> {
-    let mut work = pin!(AssertUnwindSafe(work).catch_unwind());
-    // Most hooks are ready at once, and then need no timer.
-    let ended = match poll_immediate(&mut work).await {
-        Some(ended) => ended,
-        None if tokio::runtime::Handle::try_current().is_err() => work.await,
-        None => tokio::time::timeout(limit, work).await.map_err(|_| format!("it timed out after {limit:?}"))?,
-    };
+    let ended = within(limit, AssertUnwindSafe(work).catch_unwind()).await;
+    let ended = ended.ok_or_else(|| format!("it timed out after {limit:?}"))?;
     ended.map_err(panic_text)?.map_err(|error| with_causes(&*error))
+}
+
+/// Awaits `work` for at most `limit`.
+pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    let mut work = pin!(work);
+    // Most work is ready at once, and then needs no timer.
+    match poll_immediate(&mut work).await {
+        Some(ended) => Some(ended),
+        None if tokio::runtime::Handle::try_current().is_err() => Some(work.await),
+        None => tokio::time::timeout(limit, work).await.ok(),
+    }
 }
 
 pub(super) fn panic_text(panic: Box<dyn Any + Send>) -> String {

@@ -6,6 +6,7 @@ use futures_util::StreamExt;
 use tracing::{Instrument, Span, field::Empty};
 
 use super::Executor;
+use super::guard::within;
 use super::reader::{Lent, as_delta};
 use crate::machine::{Answer, ModelCall, RunView};
 use crate::{Conversation, Halt};
@@ -55,9 +56,8 @@ impl Executor<'_> {
     }
 
     fn entry(&self, route: usize, purpose: Purpose, usage: Usage, complete: bool) -> LedgerEntry {
-        let model = self.model_config(route);
-        let (provider, cost) = (model.map_or("", |model| &model.provider), model.and_then(|model| model.cost.as_ref()));
-        LedgerEntry::new(provider, &self.rules.model(route).id, cost, purpose, usage, complete)
+        let provider = self.model_config(route).map_or("", |model| &model.provider);
+        LedgerEntry::new(provider, &self.rules.model(route).id, self.cost(route), purpose, usage, complete)
     }
 
     async fn history_for(&self, call: ModelCall, conversation: &Conversation) -> Result<Vec<Message>, NoReply> {
@@ -75,6 +75,9 @@ impl Executor<'_> {
     ) -> Result<StreamConfig, NoReply> {
         let mut messages = self.shape(run, messages).await.map_err(NoReply::Halted)?;
         messages.retain(|message| message.role() != Role::App);
+        if call.without_images {
+            messages.iter_mut().for_each(|message| *message = message.without_images());
+        }
         let config = self.config;
         let mut request = StreamConfig {
             model: config.model.clone(),
@@ -118,9 +121,9 @@ impl Executor<'_> {
     async fn reserve(&self, route: usize, request: &mut StreamConfig) -> Option<Vec<Reservation>> {
         let mut held = Unspent(Vec::new());
         for budget in self.budgets() {
-            let model = self.model_config(route)?;
-            let cap = request.max_tokens.unwrap_or(model.max_tokens);
-            let reservation = budget.reserve(model.cost.as_ref()?, request, cap).await?;
+            // Those who hold the money may never be polled again, as when their reader has stopped.
+            let reserving = budget.reserve(self.cost(route)?, request, request.output_cap()?);
+            let reservation = within(self.rules.limits.max_duration, reserving).await??;
             request.max_tokens = Some(reservation.max_tokens());
             held.0.push(reservation);
         }

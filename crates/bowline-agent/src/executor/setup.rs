@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bowline_context::{ContextConfig, Meter, SharedState, overhead_tokens};
-use bowline_core::{Error, ModelConfig, RetryConfig, ToolDefinition};
+use bowline_core::{CostConfig, Error, ModelConfig, RetryConfig, ToolDefinition};
 use bowline_pricing::Budget;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -72,7 +72,7 @@ impl<'a> Executor<'a> {
                 model.check_sampling(temperature, model.seed.is_some())?;
             }
             if !self.budgets().is_empty() {
-                Budget::can_price(&rules.id, model.and_then(|model| model.cost.as_ref()))?;
+                Budget::can_price(&rules.id, self.cost(route))?;
             }
         }
         Meter::default().check(&self.rules.frame(0))
@@ -80,6 +80,11 @@ impl<'a> Executor<'a> {
 
     pub(super) fn model_config(&self, route: usize) -> Option<&ModelConfig> {
         self.fallback(route).map(|fallback| &fallback.model_config).or(self.config.model_config.as_ref())
+    }
+
+    /// The price of the model that is asked. That of a `model_config` for another model says nothing about it.
+    pub(super) fn cost(&self, route: usize) -> Option<&CostConfig> {
+        self.model_config(route).filter(|model| model.id == self.rules.model(route).id)?.cost.as_ref()
     }
 }
 

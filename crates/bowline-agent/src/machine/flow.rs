@@ -3,16 +3,17 @@
 use std::borrow::BorrowMut;
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use bowline_core::{Block, Error, Message, Role, StopReason};
+use bowline_core::{Error, ErrorKind, Message, Role, StopReason};
 
-use super::{Answer, Attempts, Hook, Machine, Phase, Queue, Start, Step};
-use crate::state::{REFUSAL_NOTE, REPETITION_NOTE};
+use super::{Answer, Hook, Machine, Phase, Queue, Start, Step};
+use crate::state::{REFUSAL_NOTE, REPETITION_NOTE, Standing};
 use crate::{AgentEvent, Conversation, Halt, Limit, Record, Status};
 
 /// Replies in a row with calls that are cut off or not JSON, after which the run ends.
 const MAX_BOTCHED: u32 = 4;
 
 const UNFIT: &str = "[There is no answer to this: it did not fit the context window.]";
+const UNHEARD: &str = "the latest prompt was refused or interrupted before it entered the conversation; send it again";
 const REPEATING: &str = "You have made the same tool calls several times and got the same results each time. \
     Try something else, or answer with what you have. If you repeat them again, the run stops.";
 
@@ -93,9 +94,13 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         self.configure();
         match start {
             Start::Compact => self.compact_now(),
+            // The answer at the end is to an earlier prompt.
+            Start::Resume if self.conversation().standing() == Standing::Unheard && self.is_answered() => {
+                Phase::Failing(Error::new(ErrorKind::NoAnswer, UNHEARD))
+            }
             Start::Resume if self.conversation().has_open_run() => self.pick_up(),
             Start::Resume => {
-                self.start_run();
+                self.start_run(true);
                 if self.model_spoke_last() && !self.is_answered() && self.conversation().batch().is_empty() {
                     self.commit(Record::Message(Message::note("continue", "Go on from where you stopped.")));
                 }
@@ -103,22 +108,27 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
             }
             Start::Prompt(messages) => {
                 self.abandon_batch();
-                self.start_run();
+                self.start_run(false);
+                if !self.rules.has_hooks {
+                    // At once, so that not even a cancel before the first step loses them.
+                    return self.admit(None, messages.into_iter().map(Ok).collect());
+                }
                 self.inbox = messages;
                 Phase::Admit(None)
             }
         }
     }
 
-    fn start_run(&mut self) {
+    fn start_run(&mut self, resumed: bool) {
         let id = self.random();
-        self.commit(Record::RunStarted { id, label: self.rules.label.clone() });
+        self.commit(Record::RunStarted { id, label: self.rules.label.clone(), resumed });
     }
 
     /// Finds the phase from the conversation alone.
     fn pick_up(&mut self) -> Phase {
         match self.conversation().last_sent().map(Message::role) {
             _ if !self.conversation().batch().is_empty() => Phase::Tools,
+            _ if self.conversation().standing() == Standing::Accepted => Phase::Poll(Queue::Steering),
             Some(Role::Assistant | Role::Tool) => Phase::Judge,
             _ => Phase::Turn,
         }
@@ -129,7 +139,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
     }
 
     fn is_answered(&self) -> bool {
-        self.model_spoke_last() && self.conversation().last_sent().is_some_and(is_answer)
+        self.conversation().last_sent().is_some_and(Message::is_answer)
     }
 
     fn admit(&mut self, source: Option<Queue>, screened: Vec<Result<Message, Halt>>) -> Phase {
@@ -165,14 +175,14 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
             return self.end(Status::Limit(limit));
         }
         let turns = self.conversation().run().map_or(0, |run| run.turns);
-        self.attempts = Attempts::default();
+        self.attempts = self.attempts.for_next_turn();
         self.events.push(AgentEvent::TurnStart { turn: turns + 1 });
         self.rules.turn_delay.filter(|_| turns > 0).map_or(Phase::BeforeTurn, Phase::Delay)
     }
 
     fn limit_reached(&self) -> Option<Limit> {
         let run = self.conversation().run()?;
-        self.rules.limits.reached(run.turns, run.ledger.usage().new_tokens(), run.elapsed.saturating_add(self.elapsed))
+        self.rules.limits.reached(run.turns, run.ledger.usage().new_tokens(), self.time_taken(run.elapsed))
     }
 
     /// Decides what a finished turn means: more work, an answer, or an end without one.
@@ -224,11 +234,4 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
             Queue::FollowUp => self.end(Status::Empty),
         }
     }
-}
-
-/// Whether the message is a finished reply that says something.
-fn is_answer(message: &Message) -> bool {
-    let speaks = |block: &Block| matches!(block, Block::Text(block) if !block.commentary && !block.text.is_blank());
-    let finished = message.reply().is_none_or(|reply| reply.stop == StopReason::EndTurn);
-    finished && message.calls().next().is_none() && message.blocks().iter().any(speaks)
 }

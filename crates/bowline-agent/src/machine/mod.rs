@@ -44,6 +44,12 @@ pub struct Machine<C = Conversation> {
     compact_only: Option<Ledger>,
     random: u64,
     elapsed: Duration,
+    /// The part of that time that went to attempts which stalled.
+    #[serde(default)]
+    stalled: Duration,
+    /// The step that was just answered was such an attempt.
+    #[serde(default)]
+    has_just_stalled: bool,
     records: Vec<Record>,
     #[serde(skip)]
     events: Vec<AgentEvent>,
@@ -84,6 +90,8 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
             compact_only: matches!(start, Start::Compact).then(Ledger::default),
             random: seed,
             elapsed: Duration::ZERO,
+            stalled: Duration::ZERO,
+            has_just_stalled: false,
             records: Vec::new(),
             events: Vec::new(),
         };
@@ -93,6 +101,9 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
 
     /// The next step. `elapsed` is the time since [`new`](Self::new). Store the records before performing it.
     pub fn next(&mut self, elapsed: Duration) -> Step {
+        if std::mem::take(&mut self.has_just_stalled) {
+            self.stalled = self.stalled.saturating_add(elapsed.saturating_sub(self.elapsed));
+        }
         self.elapsed = elapsed;
         loop {
             match self.advance() {
@@ -183,6 +194,12 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         })
     }
 
+    /// The run's time, given that before its latest pause. A stall is left out: its own limit is as long as the run's,
+    /// so it would never be retried.
+    fn time_taken(&self, earlier: Duration) -> Duration {
+        earlier.saturating_add(self.elapsed.saturating_sub(self.stalled))
+    }
+
     fn end(&mut self, status: Status) -> Phase {
         Phase::Done(self.conclude(status))
     }
@@ -197,7 +214,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         if !matches!(status, Status::Paused(_)) {
             self.abandon_batch();
         }
-        self.commit(Record::RunEnded { status: status.clone(), elapsed: run.elapsed.saturating_add(self.elapsed) });
+        self.commit(Record::RunEnded { status: status.clone(), elapsed: self.time_taken(run.elapsed) });
         Arc::new(Outcome { status, text, model: run.answered, turns: run.turns, stats: run.ledger.stats() })
     }
 

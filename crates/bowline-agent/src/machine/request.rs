@@ -24,6 +24,16 @@ pub(super) struct Attempts {
     copy_target: Option<Target>,
     /// The primary's first refusal as too long, with the history and meter to go back to if no compaction helps.
     overflow: Option<Box<(Error, Vec<Message>, Meter)>>,
+    /// Why the primary was left for the fallbacks.
+    outage: Option<Error>,
+}
+
+impl Attempts {
+    /// A fresh start at the primary, which is not offered images again once it has refused them.
+    pub(super) fn for_next_turn(&self) -> Self {
+        let without_images = self.current.without_images && self.current.route == 0;
+        Self { current: Attempt { without_images, ..Attempt::default() }, ..Self::default() }
+    }
 }
 
 impl<C: BorrowMut<Conversation>> Machine<C> {
@@ -76,7 +86,8 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         let fit_to = self.attempts.copy_target.or_else(|| meter.due(&frame, history).filter(|_| route > 0));
         // A copy may pass its target, up to the limit, to keep the task whole.
         let cap = meter.output_cap(&frame, fit_to.map_or(history, |target| target.limit.min(history)));
-        ModelCall { route, output_cap: u32::try_from(cap).ok().filter(|_| cap < frame.max_output), fit_to }
+        let output_cap = u32::try_from(cap).ok().filter(|_| cap < frame.max_output);
+        ModelCall { route, output_cap, fit_to, without_images: self.attempts.current.without_images }
     }
 
     pub(super) fn replied(&mut self, reply: Message) -> Phase {
@@ -84,7 +95,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         // Another model's count says nothing about the primary's tokenizer.
         let usage = reply.reply().and_then(|reply| reply.usage).filter(|_| self.attempts.current.route == 0);
         self.measure(|meter, rules| meter.observe(&rules.frame(0), sent, usage.as_ref()));
-        self.attempts = Attempts::default();
+        self.attempts = self.attempts.for_next_turn();
         self.commit(Record::Message(reply));
         self.events.push(AgentEvent::Context(self.rules.context_use(self.conversation())));
         Phase::Tools
@@ -93,6 +104,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
     /// `copy` is the size of a fallback's history, where the fallback refused it as too long.
     pub(super) fn attempt_failed(&mut self, error: Error, copy: Option<usize>) -> Phase {
         let route = self.attempts.current.route;
+        self.has_just_stalled = error.kind() == ErrorKind::Stall;
         if error.kind() == ErrorKind::ContextOverflow && !self.rules.model(route).context.is_unlimited() {
             self.attempts.overflows += 1;
             match (route, copy) {
@@ -112,15 +124,26 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         let random = self.random() as u16;
         let recovery = self.attempts.current.recover(&error, &policies, random);
         let phase = match recovery {
-            Recovery::GiveUp => return Phase::Failing(error),
+            Recovery::GiveUp => return Phase::Failing(self.last_word(error)),
             Recovery::Retry(wait) => Phase::Backoff(wait),
             Recovery::FallBack => {
                 (self.attempts.overflows, self.attempts.copy_target) = (0, None);
+                self.attempts.outage.get_or_insert_with(|| error.clone());
                 Phase::Request
             }
         };
         self.retried(route, error, recovery);
         phase
+    }
+
+    /// The error to end with. That a fallback is too small does not mean that the task cannot fit.
+    fn last_word(&mut self, error: Error) -> Error {
+        match self.attempts.outage.take().filter(|_| error.kind() == ErrorKind::ContextOverflow) {
+            Some(outage) => {
+                outage.map_message(|cause| format!("{cause}; the fallback is too small: {}", error.message()))
+            }
+            None => error,
+        }
     }
 
     /// Stops sending a model its earlier reasoning, for good. A second refusal finds nothing left, and stands.

@@ -78,6 +78,9 @@ pub struct ModelCall {
     pub(crate) output_cap: Option<u32>,
     /// The size to fit a copy of the history to, for a fallback with a smaller window.
     pub(crate) fit_to: Option<Target>,
+    /// The model has refused the images in the history.
+    #[serde(default)]
+    pub(crate) without_images: bool,
 }
 
 impl ModelCall {

@@ -31,6 +31,21 @@ pub struct Conversation {
     budget: Option<u64>,
     /// A run failed because its request could not be made to fit, and there has been no reply since.
     overflowed: bool,
+    standing: Standing,
+    /// The extension state of the last run that ended, for one that resumes it.
+    extensions: Option<Arc<BTreeMap<String, Value>>>,
+}
+
+/// How the latest prompt stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Standing {
+    /// Its run began, but none of its messages has entered.
+    Unheard,
+    #[default]
+    Open,
+    /// It has an answer that every extension let pass.
+    Accepted,
 }
 
 /// The counters of a run that has not ended.
@@ -87,8 +102,13 @@ impl Conversation {
     pub fn apply(&mut self, record: &Record) -> Result<(), Error> {
         let misplaced = |what| Error::new(ErrorKind::Storage, format!("a record does not fit those before it: {what}"));
         match record {
-            Record::RunStarted { id, label } => {
-                self.run = Some(Box::new(RunState { id: *id, label: label.clone(), ..RunState::default() }));
+            Record::RunStarted { id, label, resumed } => {
+                let extensions = self.extensions.take().filter(|_| *resumed).unwrap_or_default();
+                self.run =
+                    Some(Box::new(RunState { id: *id, label: label.clone(), extensions, ..RunState::default() }));
+                if !resumed {
+                    self.standing = Standing::Unheard;
+                }
             }
             Record::Configured { model, window, preamble } => {
                 if self.setup.as_ref().is_some_and(|old| (&old.0, old.1) != (model, *window)) {
@@ -126,7 +146,10 @@ impl Conversation {
                 self.run.iter_mut().for_each(|run| run.elapsed = *elapsed);
             }
             Record::RunEnded { status, .. } => {
-                self.run = None;
+                self.extensions = self.run.take().map(|run| run.extensions).filter(|state| !state.is_empty());
+                if *status == Status::Complete {
+                    self.standing = Standing::Accepted;
+                }
                 self.overflowed |=
                     matches!(status, Status::Failed(error) if error.kind() == ErrorKind::ContextOverflow);
             }
@@ -137,6 +160,7 @@ impl Conversation {
 
     fn append(&mut self, message: &Message) {
         let is_reply = message.role() == Role::Assistant && message.reply().is_some();
+        self.standing = Standing::Open;
         self.overflowed &= message.role() != Role::Assistant;
         if is_reply {
             self.turns = self.turns.saturating_add(1);
@@ -183,6 +207,10 @@ impl Conversation {
 
     pub(crate) fn is_configured(&self, model: &str, window: Option<usize>, preamble: u64) -> bool {
         self.setup.as_ref().is_some_and(|setup| (&*setup.0, setup.1, setup.2) == (model, window, preamble))
+    }
+
+    pub(crate) fn standing(&self) -> Standing {
+        self.standing
     }
 
     pub(crate) fn overflowed(&self) -> bool {

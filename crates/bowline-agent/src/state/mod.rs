@@ -10,7 +10,7 @@ pub use approval::{Approval, Decision};
 pub use batch::CallState;
 pub(crate) use batch::PendingCall;
 pub use conversation::Conversation;
-pub(crate) use conversation::RunState;
+pub(crate) use conversation::{RunState, Standing};
 pub use record::{Piece, Record};
 
 /// The label of the note that warns a model of a loop.

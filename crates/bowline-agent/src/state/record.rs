@@ -1,5 +1,6 @@
 //! The facts that a conversation is made of. Sessions store these, so their serialized form is a promise.
 
+use std::ops::Not;
 use std::time::Duration;
 
 use bowline_context::{CompactionReason, Meter};
@@ -18,13 +19,16 @@ use crate::Status;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Record {
-    /// A run began, with fresh counters and fresh extension state.
+    /// A run began, with fresh counters.
     RunStarted {
         /// A random number that names the run in traces.
         id: u64,
         /// Its [label](crate::AgentLoopConfig::run_label).
         #[serde(default, skip_serializing_if = "Option::is_none")]
         label: Option<String>,
+        /// It brought no prompt, and so took over the extension state of the run before.
+        #[serde(default, skip_serializing_if = "Not::not")]
+        resumed: bool,
     },
     /// The model, the system prompt or the tools are not those of the run before.
     Configured {

@@ -66,3 +66,33 @@ async fn a_fallback_without_a_price_is_refused_before_any_request() {
     assert_has(agent.with_fallback(unpriced).prompt("go").await.unwrap_err().message(), "`unpriced`");
     assert!(provider.requests().is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_wait_for_a_reservation_that_is_never_settled_ends_with_the_runs_time() {
+    let budget = Budget::new(0.01).unwrap();
+    let (cost, request) = (CostConfig::new(1.0, 2.0), StreamConfig::default());
+    let held = budget.reserve(&cost, &request, 100_000).await.unwrap();
+    let ((mut agent, provider), start) = (spender(&budget), Instant::now());
+    assert_eq!(agent.prompt("go").await.unwrap().status, Status::Limit(Limit::Budget));
+    assert_eq!((start.elapsed(), provider.requests().len()), (ExecutionLimits::default().max_duration, 0));
+    held.settle(0.0);
+    assert!(agent.resume().await.unwrap().turns > 0);
+}
+
+#[tokio::test]
+async fn another_model_is_not_billed_at_the_price_of_the_one_in_the_settings() {
+    let provider = ScriptedProvider::from_fn(|_| say("ok"));
+    let agent = || agent_for(model("cheap", 90_000), &provider).configure(|config| config.model = "dear".into());
+    assert_eq!(agent().prompt("go").await.unwrap().stats.cost_usd, None);
+    let error = agent().with_budget(Budget::new(1.0).unwrap()).prompt("go").await.unwrap_err();
+    assert_has(error.message(), "dear");
+}
+
+#[tokio::test]
+async fn an_ample_budget_leaves_room_to_think() {
+    let (mut gemini, provider) = (ModelConfig::google("gemini-2.5-flash", "Flash"), worker(0));
+    (gemini.max_tokens, gemini.cost) = (8_192, Some(CostConfig::new(1.0, 2.0)));
+    let agent = agent_for(gemini, &provider).configure(|config| config.thinking_level = ThinkingLevel::High);
+    agent.with_budget(Budget::new(100.0).unwrap()).prompt("go").await.unwrap().answer().unwrap();
+    assert_eq!(last_request(&provider).max_tokens, Some(24_576 + 8_192));
+}

@@ -12,6 +12,7 @@ mod memory_store;
 mod preview;
 mod recovery;
 mod replies;
+mod resume;
 mod sessions;
 mod simulation;
 mod spans;

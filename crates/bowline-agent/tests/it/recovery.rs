@@ -130,3 +130,64 @@ async fn strict_never_falls_back_even_in_a_sub_agent() {
     let error = agent.configure(|config| config.strict = true).prompt("go").await.unwrap_err();
     assert_eq!((error.kind(), unused.requests().len()), (ErrorKind::Overloaded, 0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn stalls_as_long_as_the_runs_own_limit_are_retried_and_fall_back() {
+    let silent = ScriptedProvider::from_fn(|_| fail(ErrorKind::Stall).after(Timeouts::default().idle));
+    let backup = ScriptedProvider::new([say("ok")]);
+    let outcome = agent_on(&silent).with_fallback(spare(&backup, 90_000)).prompt("go").await.unwrap();
+    assert_eq!((outcome.answer(), silent.requests().len()), (Ok("ok"), 4));
+
+    // Any other attempt's time counts.
+    let slow = ScriptedProvider::from_fn(|_| fail(ErrorKind::Overloaded).after(Timeouts::default().idle));
+    assert_eq!(agent_on(&slow).prompt("go").await.unwrap().status, Status::Limit(Limit::Duration));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fallback_that_is_too_small_does_not_close_the_task() {
+    let (agent, provider) = scripted([fail(ErrorKind::Overloaded), say("ok")]);
+    let mut agent = agent.with_retry(RetryConfig::none()).with_fallback(spare(&ScriptedProvider::new([]), 2_000));
+    let error = agent.prompt(words(5_000)).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Overloaded);
+    assert_has(error.message(), "the fallback is too small");
+    agent.prompt("Try again.").await.unwrap().answer().unwrap();
+    assert_eq!(texts(&last_request(&provider).messages), [words(5_000), "Try again.".into()]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_copy_for_a_smaller_fallback_stores_nothing() {
+    let (down, backup) = (ScriptedProvider::from_fn(|_| fail(ErrorKind::Overloaded)), worker(0));
+    let agent = agent_on(&down).with_tool(fixed("work", "ran")).with_conversation(exchanges(200));
+    agent.with_fallback(spare(&backup, 8_000)).prompt("go").await.unwrap().answer().unwrap();
+    let digest = last_request(&backup).messages.into_iter().find(|message| message.label() == Some("digest")).unwrap();
+    assert!(!digest.text().contains("key="), "{digest:?}");
+}
+
+fn has_image(messages: &[Message]) -> bool {
+    let in_result = |result: &ToolResult| result.content.iter().any(|part| matches!(part, Content::Image(_)));
+    let mut blocks = messages.iter().flat_map(Message::blocks);
+    blocks.any(|block| matches!(block, Block::Image(_))) || messages.iter().flat_map(Message::results).any(in_result)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_that_refuses_images_gets_notes_and_the_history_keeps_them() {
+    let image = Image::from_bytes(b"GIF89a\x01\x00\x01\x00\x00\x00\x00").unwrap();
+    let text_only = numbered(|n, request| match n {
+        _ if has_image(&request.messages) => fail(ErrorKind::ImageRefused),
+        1 => call("look"),
+        _ => say("I cannot see it."),
+    });
+    let seen = image.clone();
+    let look = tool("look", "", move |()| std::future::ready(Ok(ToolOutput::from("Here.").with_image(seen.clone()))));
+    let mut agent = agent_on(&text_only).with_tool(look).with_retry(RetryConfig::none());
+    let (events, outcome) = watch(agent.prompt(Message::new(Role::User, [Block::Image(image)]))).await;
+    assert_eq!((outcome.status, recoveries(&events)), (Status::Complete, vec![Recovery::Retry(Duration::ZERO)]));
+    let sent = last_request(&text_only).messages;
+    assert_has(sent[0].text(), "An image was left out");
+    assert_has(&results(&sent)[0], "Here.\n[An image was left out");
+    assert!(has_image(&agent.messages()[..1]) && has_image(&agent.messages()[1..]));
+
+    let stubborn = ScriptedProvider::from_fn(|_| fail(ErrorKind::ImageRefused));
+    assert_eq!(agent_on(&stubborn).prompt("go").await.unwrap_err().kind(), ErrorKind::ImageRefused);
+    assert_eq!(stubborn.requests().len(), 2);
+}
