@@ -91,6 +91,7 @@ impl Config {
         }
         let root = DeTable::parse(text).map_err(|error| syntax_error(origin, text, &error))?;
         let source = Source::new(origin, text, root.get_ref());
+        source.check_tables(root.get_ref())?;
         let config = Self::deserialize(Deserializer::from(root)).map_err(|error| syntax_error(origin, text, &error))?;
         let config = Self { source, ..config };
         config.check().map(|()| config)

@@ -53,6 +53,24 @@ impl Source {
         Self { origin: origin.into(), lines }
     }
 
+    /// serde would also read a struct from a list, whose values have no names to say what they do.
+    pub fn check_tables(&self, root: &DeTable<'_>) -> Result<(), Error> {
+        let refuse = |path: String, line| {
+            let cure = "give its fields by name, as `field = value`";
+            Err(printable(&format!("{}:{line}: [{path}] must be a table; {cure}", self.origin)))
+        };
+        let line = |path: &str| self.lines.get(path).copied().unwrap_or(1);
+        for group in ["providers", "mcp", "agent", "context", "limits"] {
+            let Some(value) = root.get(group) else { continue };
+            let Some(table) = value.get_ref().as_table() else { return refuse(group.into(), line(group)) };
+            let stray = table.iter().find(|(_, entry)| !entry.get_ref().is_table()).map(|(name, _)| name.get_ref());
+            if let ("providers" | "mcp", Some(name)) = (group, stray) {
+                return refuse(format!("{group}.{}", shown(name)), line(&format!("{group}.{name}")));
+            }
+        }
+        Ok(())
+    }
+
     /// `fault` in the table at the dotted path `table`, which is empty for the top of the file.
     pub fn error(&self, table: &str, fault: Fault) -> Error {
         let field = format!("{table}.{}", fault.field);

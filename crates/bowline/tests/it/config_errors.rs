@@ -31,6 +31,22 @@ fn unknown_names_get_the_nearest_known_one() {
 }
 
 #[test]
+fn a_list_does_not_pass_for_a_table() {
+    let lists = [
+        ("providers.main", r#"["custom", "m", "GITHUB_TOKEN", "KEY", "https://llm.example"]"#),
+        ("mcp.notes", r#"["sh", ["-c", "true"]]"#),
+        ("agent", r#"["Be brief."]"#),
+        ("context", "[9000]"),
+        ("limits", "[5]"),
+    ];
+    for (path, list) in lists {
+        refused(&format!("\n{path} = {list}"), 2, &[&format!("[{path}] must be a table")]);
+    }
+    refused("[[providers.a]]\nkind = 'openai'", 1, &["[providers.a] must be a table"]);
+    refused("[providers]\nKEY = 1", 2, &[]);
+}
+
+#[test]
 fn missing_fields_are_named() {
     refused("\n[providers.a]\nmodel = \"m\"", 2, &["`kind` is missing"]);
     refused("[providers.a]\nkind = \"groq\"", 1, &["`model` is missing"]);
