@@ -73,7 +73,7 @@ fn in_file(
     let resolved = config.resolve(choice.provider.as_deref())?;
     let mut entry = config.providers.get(&resolved.name).cloned().unwrap_or_default();
     let Some(model) = &choice.model else { return Ok(Some((resolved.name, entry))) };
-    let is_vendor = ModelConfig::presets().any(|(_, preset)| preset.provider == resolved.model.provider);
+    let is_vendor = VENDORS.iter().any(|(kind, _)| kind.trim_end_matches("_responses") == resolved.model.provider);
     let is_other = preset.is_some_and(|preset| preset.provider != resolved.model.provider);
     if is_vendor && is_other && entry.base_url.is_none() && choice.provider.is_none() {
         return Ok(None);

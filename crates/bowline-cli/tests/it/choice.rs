@@ -83,6 +83,14 @@ fn a_model_flag_stays_on_a_gateway_and_leaves_another_vendor() {
 }
 
 #[test]
+fn a_preset_leaves_a_vendor_that_has_no_presets() {
+    for kind in ["deepseek", "groq", "minimax", "meta"] {
+        let site = Site::new().own_config(&format!("[providers.a]\nkind = '{kind}'\nmodel = 'm'\n"));
+        assert_eq!(site.request("--model claude_sonnet_5_5")["url"], "https://api.anthropic.com/v1/messages", "{kind}");
+    }
+}
+
+#[test]
 fn an_entrys_prices_do_not_pass_to_another_model() {
     let config = "[providers.a]\nkind = 'openai'\ninput_price_per_mtok = 1\noutput_price_per_mtok = 1\n";
     let site = Site::new().own_config(config);
