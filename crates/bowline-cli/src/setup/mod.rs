@@ -24,6 +24,8 @@ pub struct Setup {
     /// The file's settings with the flags applied, before any model was chosen.
     config: Config,
     choice: Choice,
+    /// The entry in use, and the configuration that holds it.
+    in_use: (Config, String),
 }
 
 impl Setup {
@@ -36,33 +38,33 @@ impl Setup {
         if let Some(file) = &args.session {
             agent = agent.with_session(Session::open_file(file).await?);
         }
-        Self::equip(agent, config, args).await
+        Self::equip(agent, config, (chosen, entry), args).await
     }
 
     /// The same agent with no session, made without a key or a request to the model's server.
     pub async fn offline(args: &AgentArgs) -> Result<Self, Error> {
         let config = settings(&args.settings)?;
         let (chosen, entry) = model::choose(&config, &args.choice, false)?;
-        Self::equip(chosen.offline_agent(Some(&entry))?, config, args).await
+        Self::equip(chosen.offline_agent(Some(&entry))?, config, (chosen, entry), args).await
     }
 
-    async fn equip(agent: Agent, config: Config, args: &AgentArgs) -> Result<Self, Error> {
+    async fn equip(agent: Agent, config: Config, in_use: (Config, String), args: &AgentArgs) -> Result<Self, Error> {
         let toolbox = Toolbox::open(&config, args).await?;
         let gate = Gate::new(toolbox.workspace.clone(), toolbox.allowed(&args.tools)?, args.session.is_some());
         let agent = agent
             .with_system_prompt(toolbox.system_prompt(config.agent.system_prompt.as_deref()))
             .with_tools(toolbox.tools)
             .with_tree_extension(gate.clone());
-        Ok(Self { agent, gate, servers: toolbox.servers, config, choice: args.choice.clone() })
+        Ok(Self { agent, gate, servers: toolbox.servers, config, choice: args.choice.clone(), in_use })
     }
 
     /// Goes on with the entry, preset or model id `name`. If that fails, nothing changes.
     pub async fn switch_model(&mut self, name: &str) -> Result<(), Error> {
         let choice = match self.config.providers.contains_key(name) {
             true => Choice { provider: Some(name.into()), ..Choice::default() },
-            false => Choice { model: Some(name.into()), ..self.choice.clone() },
+            false => Choice { model: Some(name.into()), provider: None, ..self.choice.clone() },
         };
-        let (chosen, entry) = model::choose(&self.config, &choice, true)?;
+        let (chosen, entry) = model::choose_next(&self.config, &self.in_use, &choice)?;
         let mut settings = chosen.agent(Some(&entry)).await?.with_tree_extension(self.gate.clone()).config().clone();
         settings.budget.clone_from(&self.agent.config().budget);
         let before = std::mem::replace(self.agent.config_mut(), settings);
@@ -71,7 +73,7 @@ impl Setup {
             return Err(error);
         }
         announce(&self.agent, &chosen, &entry);
-        self.choice = choice;
+        (self.choice, self.in_use) = (choice, (chosen, entry));
         Ok(())
     }
 

@@ -49,6 +49,17 @@ pub fn choose(config: &Config, choice: &Choice, needs_key: bool) -> Result<(Conf
     Ok((own, FROM_FLAGS.into()))
 }
 
+/// As [`choose`], with the entry in use in the place of the default one. A preset that leaves it is chosen afresh.
+pub fn choose_next(config: &Config, in_use: &(Config, String), choice: &Choice) -> Result<(Config, String), Error> {
+    let (chosen, name) = in_use;
+    let preset = choice.model.as_deref().and_then(ModelConfig::preset);
+    let mut current = if config.providers.contains_key(name) { config.clone() } else { chosen.clone() };
+    current.default_provider = Some(name.clone());
+    let leaves = choice.model.is_none() || in_file(&current, choice, preset.as_ref())?.is_none();
+    let has_start = choice.provider.is_some() || config.resolve(None).is_ok();
+    choose(if leaves && has_start { config } else { &current }, choice, true)
+}
+
 /// A local server, which is free. One that takes a key or serves a preset is a gateway, and must not pass for free.
 fn at_url(url: &str, choice: &Choice) -> ProviderConfig {
     let protocol = choice.protocol.unwrap_or(Protocol::OpenAiChat);

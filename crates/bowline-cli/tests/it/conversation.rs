@@ -71,6 +71,34 @@ fn commands_switch_the_model_compact_and_show_the_cost() {
 }
 
 #[test]
+fn a_model_id_stays_with_the_vendor_in_use() {
+    let site = Site::new().env("ANTHROPIC_API_KEY", "secret").env("OPENAI_API_KEY", "secret");
+    let mut terminal = Terminal::start(&site, "--model gpt_6_sol");
+    terminal.enter("/model gpt-4.1").expect("Using gpt-4.1 at api.openai.com");
+    terminal.enter("/model claude_opus_5").expect("at api.anthropic.com");
+    terminal.enter("/model claude-other").expect("Using claude-other at api.anthropic.com");
+}
+
+#[test]
+fn a_preset_leaves_another_vendors_entry_and_stays_on_a_gateway() {
+    let gateway = vendor([]);
+    let entries = format!(
+        "[providers.claude]\nkind = 'anthropic'\napi_key_env = 'WORK'\n\
+         [providers.gateway]\nkind = 'openai'\nbase_url = '{}'\n",
+        gateway.base_url()
+    );
+    for (default, key) in [("", "ANTHROPIC_API_KEY"), ("default_provider = 'claude'\n", "WORK")] {
+        let site = Site::new().own_config(&format!("{default}{entries}"));
+        let site = site.env("ANTHROPIC_API_KEY", "secret").env("OPENAI_API_KEY", "secret").env("WORK", "secret");
+        let mut terminal = Terminal::start(&site, "--provider gateway");
+        terminal.enter("/model claude_opus_5").expect("Using claude-opus-5 at 127.0.0.1");
+        terminal.enter("/model claude").enter("/model gpt_6_sol").expect("at api.openai.com");
+        terminal.enter("/model gpt-4.1").expect("Using gpt-4.1 at api.openai.com");
+        terminal.enter("/model claude_opus_5").expect(&format!("at api.anthropic.com (key: the variable {key})"));
+    }
+}
+
+#[test]
 fn discarded_text_is_marked_and_a_failure_can_be_continued() {
     let vendor = vendor([fails_midway("Wrong start"), ScriptedReply::raw(400, "no"), text("Right.")]);
     let site = Site::on(&vendor).env("NO_COLOR", "1");
