@@ -40,7 +40,7 @@ impl Toolbox {
         let mut toolbox = Self { workspace, tools, readers, skills, servers: Servers::default() };
 
         let wanted: Vec<&str> = args.tools.tools.iter().map(|word| word.trim()).collect();
-        if wanted.iter().any(|&word| word == "all" || !(is_group(word) || toolbox.has(word))) {
+        if wanted.iter().any(|&word| word == "all" || word.ends_with('*') || !(is_group(word) || toolbox.has(word))) {
             toolbox.servers = Servers::connect(&servers).await;
             toolbox.servers.problems().iter().for_each(|problem| terminal::warning(problem.message()));
             toolbox.tools.extend(toolbox.servers.tools());

@@ -46,6 +46,14 @@ fn servers_start_only_when_their_tools_may_be_wanted() {
 }
 
 #[test]
+fn a_wildcard_covers_built_in_tools_and_those_of_servers() {
+    let vendor = vendor([]);
+    let site = with_server(Site::on(&vendor));
+    assert_eq!(tool_names(&site.request("--mcp-config mcp.json --tools b*")), ["bash", "bell__ring", "shared_state"]);
+    assert!(tool_names(&site.request("--mcp-config mcp.json --tools *")).contains(&"bell__ring"));
+}
+
+#[test]
 fn a_dead_server_is_named_and_the_run_goes_on() {
     let vendor = vendor([text("Fine.")]);
     let site = Site::on(&vendor).file("mcp.json", r#"{"mcpServers": {"gone": {"command": "./absent"}}}"#);
