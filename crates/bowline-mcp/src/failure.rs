@@ -6,7 +6,7 @@ use rmcp::service::{ClientInitializeError, ServiceError};
 use rmcp::transport::DynamicTransportError;
 
 use crate::http::Failure;
-use crate::resolve::Secrets;
+use crate::secrets::Secrets;
 use crate::size::too_large;
 use crate::stdio::Log;
 

@@ -22,6 +22,7 @@ mod http;
 mod json;
 mod name;
 mod resolve;
+mod secrets;
 mod servers;
 mod size;
 mod stdio;

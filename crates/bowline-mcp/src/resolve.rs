@@ -1,14 +1,13 @@
 //! From what the user wrote to what can be used: variables filled in, contradictions refused, secrets noted.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::path::Path;
 use std::time::Duration;
 
 use bowline_core::Error;
 use bowline_http::http::{HeaderName, HeaderValue, Uri};
 
 use crate::ServerConfig;
+use crate::secrets::{Secrets, names_key};
 use crate::stdio::Program;
 
 pub(crate) struct Resolved {
@@ -49,11 +48,14 @@ fn program(command: &str, config: &ServerConfig, secrets: &mut Secrets) -> Resul
     for (name, value) in &config.env {
         let value = expand(value, secrets)?;
         secrets.add(&value);
+        secrets.add_parts(&value, names_key(name));
         env.push((name.clone(), value));
     }
+    let args: Vec<_> = config.args.iter().map(|arg| expand(arg, secrets)).collect::<Result<_, _>>()?;
+    secrets.add_parts(&args.join(" "), false);
     Ok(Place::Stdio(Program {
         command: expand(command.trim(), secrets)?,
-        args: config.args.iter().map(|arg| expand(arg, secrets)).collect::<Result<_, _>>()?,
+        args,
         cwd: config.cwd.as_ref().map(|cwd| expand(cwd, secrets)).transpose()?,
         env,
     }))
@@ -63,13 +65,12 @@ fn address(url: &str, config: &ServerConfig, secrets: &mut Secrets) -> Result<Pl
     let uri = expand(url.trim(), secrets)?.parse::<Uri>().ok();
     let uri = uri.filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
     let uri = uri.ok_or_else(|| Error::config("`url` is not an http:// or https:// address"))?;
-    let values = uri.query().unwrap_or_default().split('&').filter_map(|pair| Some(pair.split_once('=')?.1));
-    values.chain(uri.path().split('/')).for_each(|part| secrets.add(part));
+    secrets.add_parts(&uri.to_string(), true);
 
     let mut headers = HashMap::new();
     for (name, value) in &config.headers {
         let value = expand(value, secrets)?;
-        value.split_whitespace().for_each(|word| secrets.add(word));
+        secrets.add_parts(&value, true);
         // The name is not quoted: `"Authorization: Bearer KEY": ""` is a likely way to get it wrong.
         let name = HeaderName::try_from(name.trim()).map_err(|_| Error::config("a name in `headers` is not valid"))?;
         let mut value = HeaderValue::try_from(value.trim())
@@ -101,26 +102,4 @@ fn expand(text: &str, secrets: &mut Secrets) -> Result<String, Error> {
         rest = after;
     }
     Ok(result + rest)
-}
-
-/// What a server was given in confidence, and may repeat in an error.
-#[derive(Clone, Default)]
-pub(crate) struct Secrets(Vec<String>);
-
-impl Secrets {
-    /// Anything shorter is a word such as `true` or `Bearer`, and hiding it would garble the message.
-    const SHORTEST: usize = 8;
-
-    fn add(&mut self, value: &str) {
-        // A model must be able to read the paths in an error, such as those under `${HOME}`.
-        let is_path = Path::new(value).is_absolute() && Path::new(value).exists();
-        if value.trim().len() >= Self::SHORTEST && !is_path {
-            self.0.push(value.trim().into());
-            self.0.sort_by_key(|secret| Reverse(secret.len()));
-        }
-    }
-
-    pub(crate) fn hide(&self, text: &str) -> String {
-        self.0.iter().fold(text.into(), |text, secret| text.replace(secret, "[hidden]"))
-    }
 }

@@ -110,6 +110,39 @@ async fn a_server_that_cannot_start_says_why_without_its_secrets() {
     assert_has(error, "It last wrote:\nbad token [hidden]");
 }
 
+/// The error for a server that prints its arguments and the last word of `$GIVEN`, and ends.
+async fn echoed(args: &[&str], given: &str) -> String {
+    let script = ["-c", r#"echo "$*" "$${GIVEN##* }" >&2"#, "sh"];
+    let error = refusal(ServerConfig::stdio("sh", script.iter().chain(args).copied()).with_env("GIVEN", given)).await;
+    error.message().split_once("It last wrote:\n").unwrap().1.trim().into()
+}
+
+#[tokio::test]
+async fn a_key_within_an_argument_or_a_variable_is_hidden() {
+    let cases: [(&[&str], &str); 8] = [
+        (&["--api-key", "open,sesame"], "--api-key [hidden]"),
+        (&["--token=opensesame", "-v"], "--token=[hidden] -v"),
+        (&["-k", "xy_4f9a8c1e77d2b6035a9e"], "-k [hidden]"),
+        (&["--header", "Authorization:Bearer opensesame"], "--header Authorization:Bearer [hidden]"),
+        (&[r#"{"apiKey":"opensesame"}"#], r#"{"apiKey":"[hidden]"}"#),
+        (&["postgresql://u:pw@database.example/accounts"], "postgresql://[hidden]@database.example/accounts"),
+        (&["https://mcp.example/4f9a8c1e77d2b603/mcp"], "https://mcp.example/[hidden]/mcp"),
+        (&["https://mcp.example/?k=opensesame"], "https://mcp.example/?k=[hidden]"),
+    ];
+    for (args, shown) in cases {
+        assert_eq!(echoed(args, "").await, shown);
+    }
+    assert_eq!(echoed(&[], "Bearer opensesame").await, "[hidden]");
+}
+
+#[tokio::test]
+async fn paths_flags_and_packages_in_arguments_stay_readable() {
+    let line = "@modelcontextprotocol/server-filesystem@2026.8.31 @upstash/context7-mcp mcp-server-sqlite3 --no-token \
+                --read-only --key-file /absent/server.pem --root=./documents/4f9a8c1e77d2b603 \
+                git+https://git.example/somebody/mcp-server-time";
+    assert_eq!(echoed(&line.split(' ').collect::<Vec<_>>(), "").await, line);
+}
+
 #[tokio::test]
 async fn a_server_that_dies_fails_the_call_in_flight() {
     let (folder, fake) = (tempdir().unwrap(), Fake::new());
