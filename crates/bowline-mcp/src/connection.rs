@@ -20,9 +20,8 @@ use tokio::time::timeout;
 use crate::failure::{Reporter, from_handshake, from_request, named};
 use crate::resolve::{Place, Resolved, resolve};
 use crate::stdio::{Log, Process};
-use crate::{ServerConfig, http, lock};
+use crate::{ServerConfig, http, list, lock};
 
-const MOST_PAGES: usize = 1_000;
 /// How long a farewell or a cancellation may take to send.
 const NOTICE_LIMIT: Duration = Duration::from_secs(5);
 
@@ -107,17 +106,7 @@ async fn start(resolved: &Resolved, client: &Client, log: &Log) -> Result<(Sessi
         }
         first => first,
     }?;
-    let peer = session.service.peer();
-    let tools = match peer.list_all_tools_with_max_pages(MOST_PAGES).await {
-        Ok(list) => list.items,
-        // Some servers have tools without saying so, so every server is asked.
-        Err(rmcp::ServiceError::McpError(_))
-            if peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) =>
-        {
-            Vec::new()
-        }
-        Err(error) => return Err(from_request(error)),
-    };
+    let tools = list::tools(session.service.peer()).await?;
     Ok((session, tools))
 }
 

@@ -20,6 +20,7 @@ mod connection;
 mod failure;
 mod http;
 mod json;
+mod list;
 mod name;
 mod resolve;
 mod secrets;

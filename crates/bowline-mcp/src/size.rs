@@ -15,8 +15,12 @@ pub(crate) const LARGEST_MESSAGE: usize = 32 << 20;
 const VALUE_BYTES: usize = 32;
 
 pub(crate) fn too_large() -> Error {
+    over_limit("a message")
+}
+
+pub(crate) fn over_limit(what: &str) -> Error {
     let limit = format!("{} MiB, counting {VALUE_BYTES} bytes for each JSON value", LARGEST_MESSAGE >> 20);
-    Error::new(ErrorKind::Malformed, format!("it sent a message of over {limit}"))
+    Error::new(ErrorKind::Malformed, format!("it sent {what} of over {limit}"))
 }
 
 /// What `piece` adds to the size of the text that `shape` has seen so far.

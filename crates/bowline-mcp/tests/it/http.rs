@@ -125,3 +125,14 @@ async fn an_answer_that_is_cut_or_too_large_fails_the_call() {
         assert_has(call(&connect(config).await, "s__reply", saying("")).await.unwrap_err(), cause);
     }
 }
+
+#[tokio::test]
+async fn the_pages_of_a_list_of_tools_are_limited_in_size_and_number() {
+    let tool = |values| json!({"name": "t", "inputSchema": {"type": "object", "examples": vec![0; values]}});
+    let large = Fake::with_tools(vec![tool(400_000); 4]);
+    assert_has(refusal(large.http(|_| None)).await, "a list of tools of over 32 MiB");
+    assert_eq!(large.received("tools/list").len(), 3);
+
+    let long = Fake::with_tools(vec![tool(0); 1_001]);
+    assert_has(refusal(long.http(|_| None)).await, "1000 pages");
+}
