@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use ignore::overrides::{Override, OverrideBuilder};
+use ignore::gitignore::GitignoreBuilder;
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
 use crate::blocking::Cancel;
@@ -16,7 +16,7 @@ pub(crate) const MOST_LINES: usize = 1_000;
 const MOST_PROBLEMS: usize = 10;
 
 /// Gives every regular file under the resolved path `start` that fits `glob` and is not ignored to a visitor, of which
-/// each thread makes its own. Links are not followed.
+/// each thread makes its own. Links are not followed. A file that is itself `start` is always given.
 pub(crate) fn walk<V: FnMut(&Path) -> io::Result<Vec<String>> + Send>(
     folder: &Folder,
     start: &Path,
@@ -25,14 +25,16 @@ pub(crate) fn walk<V: FnMut(&Path) -> io::Result<Vec<String>> + Send>(
     new_visitor: impl Fn() -> V,
 ) -> io::Result<Findings> {
     let start: PathBuf = folder.root.join(start).components().collect();
-    let glob = &compile_glob(&start, glob).map_err(io::Error::other)?;
+    let fits = glob_filter(&start, glob.unwrap_or_default()).map_err(io::Error::other)?;
     start.ancestors().try_for_each(check_ignore_files)?;
     let findings = Arc::new(Mutex::new(Findings::default()));
     let (for_filter, root) = (Arc::clone(&findings), folder.root.clone());
     let may_enter = move |entry: &DirEntry| {
         let skip = |cause: &io::Error| lock(&for_filter).skip(relative(&root, entry.path()), cause);
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        entry.file_name() != ".git" && (!is_folder || check_ignore_files(entry.path()).inspect_err(skip).is_ok())
+        entry.file_name() != ".git"
+            && fits(entry.path(), is_folder)
+            && (!is_folder || check_ignore_files(entry.path()).inspect_err(skip).is_ok())
     };
     WalkBuilder::new(&start).hidden(false).filter_entry(may_enter).build_parallel().run(|| {
         let (mut visit, findings) = (new_visitor(), &findings);
@@ -40,7 +42,7 @@ pub(crate) fn walk<V: FnMut(&Path) -> io::Result<Vec<String>> + Send>(
             match entry {
                 Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => {
                     let path = relative(&folder.root, entry.path());
-                    if !glob.matched(entry.path(), false).is_ignore() && lock(findings).has_room_for(path) {
+                    if lock(findings).has_room_for(path) {
                         match visit(path) {
                             Ok(lines) => lock(findings).add(path, lines),
                             Err(cause) => lock(findings).skip(path, &cause),
@@ -59,11 +61,18 @@ pub(crate) fn walk<V: FnMut(&Path) -> io::Result<Vec<String>> + Send>(
     Ok(std::mem::take(&mut lock(&findings)))
 }
 
-fn compile_glob(start: &Path, glob: Option<&str>) -> Result<Override, ignore::Error> {
-    match glob.filter(|glob| !glob.is_empty()) {
-        Some(glob) => OverrideBuilder::new(start).add(glob.trim_start_matches("./"))?.build(),
-        None => Ok(Override::empty()),
-    }
+/// Whether a file under `start` fits `glob`, or a folder may hold one that does. What fits a folder fits all within it.
+fn glob_filter(start: &Path, glob: &str) -> Result<impl Fn(&Path, bool) -> bool + use<>, ignore::Error> {
+    let (is_wanted, glob) = glob.strip_prefix('!').map_or((true, glob), |unwanted| (false, unwanted));
+    let mut builder = GitignoreBuilder::new(".");
+    let glob = builder.allow_unclosed_class(false).add_line(None, glob.trim_start_matches("./"))?.build()?;
+    let start = start.to_owned();
+    Ok(move |path: &Path, is_folder| {
+        let levels = path.strip_prefix(&start).unwrap_or(path).ancestors();
+        let mut levels = levels.filter(|level| level.file_name().is_some()).enumerate();
+        let matches = levels.any(|(up, level)| glob.matched(level, is_folder || up > 0).is_ignore());
+        glob.is_empty() || (is_folder && is_wanted) || matches == is_wanted
+    })
 }
 
 /// The walker reads these files whole, which would never end on a pipe or a link to a device.

@@ -68,3 +68,30 @@ async fn bad_input_is_named_and_the_rest_is_searched() {
     let found = project.ok("search", json!({"pattern": "needle"})).await;
     assert!(found.starts_with(".ci/run:1:needle\n[Skipped src: ") && found.contains(".ignore is a pipe"), "{found}");
 }
+
+#[tokio::test]
+async fn a_glob_takes_or_leaves_whole_folders() {
+    let project = Project::new();
+    project.put("a.py", "x").put("src/deep/b.py", "x").put("src/tests/c.py", "x").put("tests/d.py", "x");
+    for (glob, files) in [
+        ("src/", "src/deep/b.py\nsrc/tests/c.py"),
+        ("tests", "src/tests/c.py\ntests/d.py"),
+        ("!tests/", "a.py\nsrc/deep/b.py"),
+        ("!/tests", "a.py\nsrc/deep/b.py\nsrc/tests/c.py"),
+        ("!*/", "a.py"),
+        ("!src", "a.py\ntests/d.py"),
+        ("!a.py", "src/deep/b.py\nsrc/tests/c.py\ntests/d.py"),
+    ] {
+        assert_eq!(project.ok("list_files", json!({"glob": glob})).await, files, "{glob}");
+    }
+    assert_eq!(project.ok("list_files", json!({"path": "src", "glob": "!src"})).await, "src/deep/b.py\nsrc/tests/c.py");
+}
+
+#[tokio::test]
+async fn a_named_file_is_searched_whatever_the_glob() {
+    let project = repository();
+    for glob in ["*.rs", "src/*.rs"] {
+        let found = project.ok("search", json!({"pattern": "needle", "path": "src/a.rs", "glob": glob})).await;
+        assert_eq!(found, "src/a.rs:1:needle");
+    }
+}
