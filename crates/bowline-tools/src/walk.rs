@@ -49,8 +49,10 @@ pub(crate) fn walk<V: FnMut(&Path) -> io::Result<Vec<String>> + Send>(
                         }
                     }
                 }
-                Err(ignore::Error::WithPath { path, err }) if err.is_io() => {
-                    lock(findings).skip(relative(&folder.root, &path), &io::Error::other(err));
+                Err(error) => {
+                    if let Some((path, cause)) = failed_path(&error).zip(error.io_error()) {
+                        lock(findings).skip(relative(&folder.root, path), cause);
+                    }
                 }
                 _ => {}
             }
@@ -81,6 +83,14 @@ fn check_ignore_files(folder: &Path) -> io::Result<()> {
     match [".gitignore", ".ignore"].into_iter().find(is_special) {
         Some(name) => Err(io::Error::other(format!("{} is a pipe or a device", folder.join(name).display()))),
         None => Ok(()),
+    }
+}
+
+fn failed_path(error: &ignore::Error) -> Option<&Path> {
+    match error {
+        ignore::Error::WithPath { path, .. } => Some(path),
+        ignore::Error::WithDepth { err, .. } => failed_path(err),
+        _ => None,
     }
 }
 

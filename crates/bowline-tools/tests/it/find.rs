@@ -95,3 +95,17 @@ async fn a_named_file_is_searched_whatever_the_glob() {
         assert_eq!(found, "src/a.rs:1:needle");
     }
 }
+
+#[tokio::test]
+async fn a_folder_that_cannot_be_read_is_named() {
+    let project = Project::new();
+    project.put("a", "needle").put("deep/b", "needle");
+    // A path that is too long stops root too, as permissions would not.
+    for _ in 0..20 {
+        std::fs::create_dir(project.path("outer")).unwrap();
+        std::fs::rename(project.path("deep"), project.path("outer").join("d".repeat(250))).unwrap();
+        std::fs::rename(project.path("outer"), project.path("deep")).unwrap();
+    }
+    let found = project.ok("search", json!({"pattern": "needle"})).await;
+    assert!(found.starts_with("a:1:needle\n[Skipped deep/ddd") && found.contains("too long"), "{found}");
+}
