@@ -6,8 +6,7 @@ use std::path::Path;
 use bowline_core::ToolError;
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::sinks::Bytes;
-use grep_searcher::{BinaryDetection, SearcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -56,7 +55,8 @@ fn search_under(
     cancel: &Cancel,
 ) -> io::Result<String> {
     let start = folder.resolve(path)?;
-    if !folder.dir.metadata(&start)?.is_dir() {
+    let is_one_file = !folder.dir.metadata(&start)?.is_dir();
+    if is_one_file {
         folder.open_file(&start)?;
     }
     let findings = walk(folder, &start, glob, cancel, || {
@@ -68,16 +68,37 @@ fn search_under(
             .heap_limit(Some(LONGEST_LINE))
             .build();
         move |path: &Path| {
-            let mut lines = Vec::new();
-            let keep = Bytes(|number, line| {
-                lines.push(format!("{}:{number}:{}", path.display(), excerpt(&matcher, line)));
-                Ok(lines.len() <= MOST_LINES)
-            });
-            searcher.search_reader(&matcher, cancel.watch(folder.open_listed_file(path)?), keep)?;
-            Ok(lines)
+            let mut found = Matches { matcher: &matcher, path, is_named: is_one_file, lines: Vec::new() };
+            searcher.search_reader(&matcher, cancel.watch(folder.open_listed_file(path)?), &mut found)?;
+            Ok(found.lines)
         }
     })?;
     Ok(findings.into_text("[No matches. Binary and ignored files are not searched.]"))
+}
+
+/// What one file adds to the result.
+struct Matches<'a> {
+    matcher: &'a RegexMatcher,
+    path: &'a Path,
+    is_named: bool,
+    lines: Vec<String>,
+}
+
+impl Sink for Matches<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
+        let (path, number) = (self.path.display(), found.line_number().unwrap_or_default());
+        self.lines.push(format!("{path}:{number}:{}", excerpt(self.matcher, found.bytes())));
+        Ok(self.lines.len() <= MOST_LINES)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        if self.is_named || !self.lines.is_empty() {
+            self.lines.push(format!("[{} has a zero byte, so it was not searched to its end.]", self.path.display()));
+        }
+        Ok(false)
+    }
 }
 
 /// The line, or the part of a long one that holds its first match.

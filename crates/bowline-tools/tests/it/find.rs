@@ -109,3 +109,12 @@ async fn a_folder_that_cannot_be_read_is_named() {
     let found = project.ok("search", json!({"pattern": "needle"})).await;
     assert!(found.starts_with("a:1:needle\n[Skipped deep/ddd") && found.contains("too long"), "{found}");
 }
+
+#[tokio::test]
+async fn a_search_that_stops_at_a_zero_byte_says_so() {
+    let project = Project::new();
+    project.put("log", format!("needle\n{}\0needle\n", "hay\n".repeat(50_000))).put("blob", "\0needle");
+    let note = |path| format!("[{path} has a zero byte, so it was not searched to its end.]");
+    assert_eq!(project.ok("search", json!({"pattern": "needle"})).await, format!("log:1:needle\n{}", note("log")));
+    assert_eq!(project.ok("search", json!({"pattern": "needle", "path": "blob"})).await, note("blob"));
+}
