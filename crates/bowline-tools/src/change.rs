@@ -3,7 +3,6 @@
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 
 use bowline_core::ToolError;
 use cap_std::fs::Metadata;
@@ -15,7 +14,7 @@ use similar::TextDiff;
 use crate::blocking::Cancel;
 use crate::folder::{Folder, cannot, read_up_to, too_large};
 use crate::schema::terse;
-use crate::text::{self, LARGEST_FILE};
+use crate::text::{self, DIFF_TIME, LARGEST_FILE};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -96,14 +95,15 @@ pub(crate) fn diff(folder: &Folder, change: &impl Change, cancel: &Cancel) -> Re
     let plan = Plan::new(folder, change, cancel)?;
     // The file that really changes, which a link may hide.
     let name = plan.path.strip_prefix(".").unwrap_or(&plan.path).display();
-    let shown = |bytes| String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let shown = |bytes| String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned();
     let (old_name, old) = match &plan.old {
         Some((bytes, _)) => (format!("a/{name}"), shown(bytes)),
         None => ("/dev/null".into(), String::new()),
     };
     let new = shown(&plan.new);
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&old, &new);
-    Ok(format!("--- {old_name}\n+++ b/{name}\n{}", diff.unified_diff()))
+    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&old, &new);
+    // The lines are compared with their endings, so that a change of one is shown.
+    Ok(format!("--- {old_name}\n+++ b/{name}\n{}", diff.unified_diff().to_string().replace("\r\n", "\n")))
 }
 
 struct Plan {

@@ -1,13 +1,17 @@
 //! Changes to a file's bytes that keep its line endings and byte-order mark. Nothing here does I/O.
 
 use std::io;
+use std::time::{Duration, Instant};
 
 use memchr::memmem;
+use similar::{Algorithm, capture_diff_slices_deadline};
 
 use crate::folder::too_large;
 
 /// The largest file that is changed, before and after.
 pub(crate) const LARGEST_FILE: usize = 64 << 20;
+/// After this long, a comparison of two texts settles for a coarser answer.
+pub(crate) const DIFF_TIME: Duration = Duration::from_secs(1);
 const BOM: &str = "\u{feff}";
 
 /// `content` in the style of the file `old`, which it replaces.
@@ -16,9 +20,10 @@ pub(crate) fn rewritten(old: &[u8], content: &str) -> io::Result<Vec<u8>> {
         return Err(io::Error::other("it is not UTF-8 text, and its encoding would be lost"));
     }
     let bom = if old.starts_with(BOM.as_bytes()) && !content.starts_with(BOM) { BOM } else { "" };
+    let new = [bom, content].concat().into_bytes();
     Ok(match old.contains(&b'\n') {
-        true => [bom.as_bytes(), &with_endings(&to_lf(content.as_bytes()), uses_crlf(old))].concat(),
-        false => [bom, content].concat().into_bytes(),
+        true => with_endings_of(old, &to_lf(&new), uses_crlf(old), Instant::now() + DIFF_TIME),
+        false => new,
     })
 }
 
@@ -36,14 +41,14 @@ pub(crate) fn edited(file: &[u8], old: &str, new: &str, all: bool) -> io::Result
     // What the two texts share is only context, and keeps its bytes in a file of mixed endings.
     let before = shared(old.iter(), new.iter());
     let after = shared(old[before..].iter().rev(), new[before..].iter().rev());
-    let inserted = with_endings(&new[before..new.len() - after], uses_crlf(file));
+    let (inserted, crlf, deadline) = (&new[before..new.len() - after], uses_crlf(file), Instant::now() + DIFF_TIME);
 
     let (mut result, mut places) = (Vec::with_capacity(file.len()), 0);
     let (mut rest, mut position) = (file, 0);
     for start in memmem::find_iter(&plain, &old) {
         result.extend(take_plain(&mut rest, start + before - position));
-        take_plain(&mut rest, old.len() - before - after);
-        result.extend(&inserted);
+        let removed = take_plain(&mut rest, old.len() - before - after);
+        result.extend(with_endings_of(removed, inserted, crlf, deadline));
         position = start + old.len() - after;
         places += 1;
         if result.len() > LARGEST_FILE {
@@ -95,15 +100,31 @@ fn to_lf(bytes: &[u8]) -> Vec<u8> {
     (0..bytes.len()).filter(|&at| !bytes[at..].starts_with(b"\r\n")).map(|at| bytes[at]).collect()
 }
 
-fn with_endings(plain: &[u8], crlf: bool) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(plain.len());
-    for &byte in plain {
-        if crlf && byte == b'\n' {
-            bytes.push(b'\r');
+/// `plain`, in which a line that stays or replaces one of `old` ends as that does, and any other as `crlf` says.
+fn with_endings_of(old: &[u8], plain: &[u8], crlf: bool, deadline: Instant) -> Vec<u8> {
+    let old_endings: Vec<bool> = memchr::memchr_iter(b'\n', old).map(|at| old[..at].ends_with(b"\r")).collect();
+    let mut endings = vec![crlf; lines(plain).count()];
+    if old_endings.contains(&!crlf) {
+        let old = to_lf(old);
+        let (old, new): (Vec<_>, Vec<_>) = (lines(&old).collect(), lines(plain).collect());
+        for step in capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline)) {
+            for (from, to) in step.old_range().zip(step.new_range()) {
+                endings[to] = old_endings.get(from).copied().unwrap_or(crlf);
+            }
         }
-        bytes.push(byte);
+    }
+    let mut bytes = Vec::with_capacity(plain.len());
+    for (line, crlf) in plain.split_inclusive(|byte| *byte == b'\n').zip(endings) {
+        match line.strip_suffix(b"\n") {
+            Some(text) if crlf => bytes.extend(text.iter().chain(b"\r\n")),
+            _ => bytes.extend(line),
+        }
     }
     bytes
+}
+
+fn lines(plain: &[u8]) -> impl Iterator<Item = &[u8]> {
+    plain.split(|byte| *byte == b'\n')
 }
 
 /// Whether most lines end in CRLF.

@@ -78,6 +78,18 @@ async fn a_write_swaps_the_file_whole_and_keeps_its_mode_endings_and_mark() {
 }
 
 #[tokio::test]
+async fn each_line_of_a_file_with_mixed_endings_keeps_its_own() {
+    let project = Project::new();
+    let table = "\u{feff}id,note\r\n1,\"a\nb\"\r\n2,\"c\nd\"\r\n3,e\r\n";
+    let write = json!({"path": "a", "content": "id,note\n0,new\n1,\"a\nb\"\n2,\"C\nd\"\n3,e"});
+    project.put("a", table).ok("write_file", write).await;
+    assert_eq!(project.text("a"), "\u{feff}id,note\r\n0,new\r\n1,\"a\nb\"\r\n2,\"C\nd\"\r\n3,e");
+
+    project.put("a", table).ok("edit_file", edit("note\n1,\"a\nb\"\n2", "text\n1,\"a\nb\"\n9")).await;
+    assert_eq!(project.text("a"), table.replace("note", "text").replace('2', "9"));
+}
+
+#[tokio::test]
 async fn a_new_file_gets_its_folders_and_exactly_its_content() {
     let project = Project::new();
     assert_eq!(
