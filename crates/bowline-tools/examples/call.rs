@@ -10,9 +10,10 @@ async fn main() -> Result<(), ToolError> {
     match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
         [folder] => {
             let workspace = Workspace::open(folder)?;
-            let skills = workspace.skills();
-            println!("{}\n\n{}", workspace.instructions()?, skills.prompt());
-            skills.problems().first().map_or(Ok(()), |problem| Err(problem.to_string().into()))
+            let (instructions, skills) = (workspace.instructions(), workspace.skills());
+            println!("{}\n\n{}", instructions.prompt(), skills.prompt());
+            let problem = instructions.problems().iter().chain(skills.problems()).next();
+            problem.map_or(Ok(()), |problem| Err(problem.to_string().into()))
         }
         [folder, name, arguments] => {
             let workspace = Workspace::open(folder)?;

@@ -30,5 +30,6 @@ mod text;
 mod walk;
 mod workspace;
 
+pub use instructions::Instructions;
 pub use skills::Skills;
 pub use workspace::Workspace;

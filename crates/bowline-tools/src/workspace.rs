@@ -13,7 +13,7 @@ use crate::blocking::{Cancel, blocking};
 use crate::change::{self, Change, EditFile, WriteFile};
 use crate::folder::Folder;
 use crate::shell::Shell;
-use crate::{Skills, instructions, list, read, search};
+use crate::{Instructions, Skills, list, read, search};
 
 /// A folder, and the tools that work in it. The file tools cannot leave it; the shell only starts there.
 ///
@@ -129,13 +129,9 @@ impl Workspace {
         [".agents/skills", ".claude/skills"].into_iter().fold(Skills::default(), scan)
     }
 
-    /// A section for the system prompt with each `AGENTS.md` from the top of the Git repository down to this folder.
-    /// It is empty when there is none. This blocks while it reads.
-    ///
-    /// # Errors
-    /// [`ErrorKind::Config`] for a file that is unreadable, not text, over 1 MiB, or a link out of the repository.
-    pub fn instructions(&self) -> Result<String, Error> {
-        instructions::instructions(self.root())
+    /// Each `AGENTS.md` from the top of the Git repository down to this folder. This blocks while it reads.
+    pub fn instructions(&self) -> Instructions {
+        Instructions::read(self.root())
     }
 
     fn file_tool<A: Call, O: Into<ToolOutput> + Send + 'static>(

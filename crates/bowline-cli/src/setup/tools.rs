@@ -62,9 +62,10 @@ impl Toolbox {
     /// `own` takes the place of the usual first lines.
     pub fn system_prompt(&self, own: Option<&str>) -> String {
         let usual = if self.tools.is_empty() { "" } else { SYSTEM_PROMPT };
-        let instructions = self.workspace.instructions().inspect_err(|error| terminal::warning(error.message()));
+        let instructions = self.workspace.instructions();
+        instructions.problems().iter().for_each(|problem| terminal::warning(problem.message()));
         let skills = if self.has(Skills::TOOL_NAME) { self.skills.prompt() } else { String::new() };
-        let sections = [own.unwrap_or(usual).to_owned(), instructions.unwrap_or_default(), skills];
+        let sections = [own.unwrap_or(usual).to_owned(), instructions.prompt(), skills];
         sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
     }
 

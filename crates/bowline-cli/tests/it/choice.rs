@@ -152,3 +152,9 @@ fn instructions_and_skills_come_from_the_folder() {
     let system = vendor.requests()[0].messages()[0]["content"].to_string();
     assert!(system.contains("Use tabs.") && system.contains("ship: How to ship."), "{system}");
 }
+
+#[test]
+fn unreadable_instructions_are_named_and_the_others_kept() {
+    let site = Site::new().file("../.git/HEAD", "").file("../AGENTS.md", b"caf\xe9").file("AGENTS.md", "Use tabs.");
+    site.run("request hi").exits(0).says("AGENTS.md: it is not UTF-8").prints("Use tabs.");
+}

@@ -88,10 +88,10 @@ fn a_project_may_link_its_own_skills_but_no_others() {
 #[test]
 fn instructions_come_from_the_top_of_the_repository_down() {
     let project = Project::new();
-    assert_eq!(project.workspace.instructions().unwrap(), "");
+    assert_eq!(project.workspace.instructions().prompt(), "");
     project.put("../AGENTS.md", "Not ours.").put(".git/HEAD", "").put("CLAUDE.md", "\u{feff}Test.\r\nCommit.\r\n");
     project.link("AGENTS.md", "CLAUDE.md").put("web/app/agents.md", "Use tabs.");
-    let text = Workspace::open(project.path("web/app")).unwrap().instructions().unwrap();
+    let text = Workspace::open(project.path("web/app")).unwrap().instructions().prompt();
     assert_eq!(
         text,
         "# Instructions from AGENTS.md\nTest.\nCommit.\n\n# Instructions from web/app/AGENTS.md\nUse tabs."
@@ -102,6 +102,8 @@ fn instructions_come_from_the_top_of_the_repository_down() {
 fn instructions_that_link_out_of_the_project_are_refused() {
     let project = Project::new();
     project.put("../private", "secret").put(".git/HEAD", "").link("AGENTS.md", "../private");
-    let error = project.workspace.instructions().unwrap_err();
+    let instructions = project.workspace.instructions();
+    let [error] = instructions.problems() else { panic!("{instructions:?}") };
+    assert_eq!(instructions.prompt(), "");
     assert!(error.message().contains("AGENTS.md: it is outside"), "{error}");
 }
