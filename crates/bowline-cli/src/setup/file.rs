@@ -1,8 +1,7 @@
 //! Which configuration file applies, and whether it may.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use bowline::{Config, Error};
 
@@ -81,18 +80,9 @@ fn exists(path: &Path) -> bool {
 }
 
 fn read(path: &Path) -> Result<ConfigFile, Error> {
-    let text = read_text(path)?;
+    let text = Config::read_text(path)?;
     let config = Config::parse(&text, &path.to_string_lossy())?;
     Ok(ConfigFile { path: path.into(), text, config, demands: Vec::new() })
-}
-
-fn read_text(path: &Path) -> Result<String, Error> {
-    let (mut bytes, limit) = (Vec::new(), Config::MAX_BYTES);
-    let read = File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes));
-    if read.map_err(|cause| unreadable(path, &cause))? > limit {
-        return Err(Error::config(format!("{} is larger than {} MiB", path.display(), limit >> 20)));
-    }
-    String::from_utf8(bytes).map_err(|_| Error::config(format!("{} is not UTF-8; save it as UTF-8", path.display())))
 }
 
 fn unreadable(path: &Path, cause: &io::Error) -> Error {

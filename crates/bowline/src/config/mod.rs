@@ -8,6 +8,7 @@ mod settings;
 mod source;
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
@@ -74,11 +75,18 @@ impl Config {
     /// # Errors
     /// When it cannot be read, and as [`parse`](Self::parse).
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let (path, mut text) = (path.as_ref(), String::new());
-        let read =
-            std::fs::File::open(path).and_then(|file| file.take(Self::MAX_BYTES as u64 + 4).read_to_string(&mut text));
-        read.map_err(|cause| Error::config(format!("{}: {cause}", path.display())))?;
-        Self::parse(&text, &path.display().to_string())
+        Self::parse(&Self::read_text(&path)?, &path.as_ref().to_string_lossy())
+    }
+
+    /// The text of a file, for a caller that needs it beside what [`parse`](Self::parse) makes of it.
+    ///
+    /// # Errors
+    /// When it cannot be read, is larger than [`MAX_BYTES`](Self::MAX_BYTES), or is not UTF-8.
+    pub fn read_text(path: impl AsRef<Path>) -> Result<String, Error> {
+        let (name, mut bytes) = (path.as_ref().to_string_lossy(), Vec::new());
+        let read = File::open(&path).and_then(|file| file.take(Self::MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+        check_size(read.map_err(|cause| Error::config(format!("cannot read {name}: {cause}")))?, &name)?;
+        String::from_utf8(bytes).map_err(|_| Error::config(format!("{name} is not UTF-8; save it as UTF-8")))
     }
 
     /// Reads and checks the text of a file. `origin` names it in errors.
@@ -86,9 +94,7 @@ impl Config {
     /// # Errors
     /// The first fault, with its line, its cause and its cure. An error never shows a key.
     pub fn parse(text: &str, origin: &str) -> Result<Self, Error> {
-        if text.len() > Self::MAX_BYTES {
-            return Err(Error::config(format!("{origin}: the file is larger than {} MiB", Self::MAX_BYTES >> 20)));
-        }
+        check_size(text.len(), origin)?;
         let root = DeTable::parse(text).map_err(|error| syntax_error(origin, text, &error))?;
         let source = Source::new(origin, text, root.get_ref());
         source.check_tables(root.get_ref())?;
@@ -141,4 +147,11 @@ impl Config {
     fn entry_error(&self, name: &str, fault: Fault) -> Error {
         self.source.error(&format!("providers.{name}"), fault)
     }
+}
+
+fn check_size(bytes: usize, origin: &str) -> Result<(), Error> {
+    if bytes > Config::MAX_BYTES {
+        return Err(Error::config(format!("{origin}: the file is larger than {} MiB", Config::MAX_BYTES >> 20)));
+    }
+    Ok(())
 }

@@ -130,4 +130,8 @@ fn an_unreadable_or_huge_file_is_named() {
     assert!(Config::load(&path).unwrap_err().message().contains("huge.toml"));
     std::fs::write(&path, "#".repeat(Config::MAX_BYTES + 1)).unwrap();
     assert!(Config::load(&path).unwrap_err().message().contains("larger than 1 MiB"));
+    std::fs::write(&path, "€".repeat(Config::MAX_BYTES)).unwrap();
+    assert!(Config::load(&path).unwrap_err().message().contains("larger than 1 MiB"));
+    std::fs::write(&path, b"# caf\xe9").unwrap();
+    assert!(Config::load(&path).unwrap_err().message().contains("save it as UTF-8"));
 }
