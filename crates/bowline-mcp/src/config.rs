@@ -1,11 +1,13 @@
 //! How to reach one server, as the user wrote it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
+
+use crate::resolve::fill_in;
 
 /// One server: a `command` to start, or a `url`.
 ///
@@ -67,6 +69,20 @@ impl ServerConfig {
     pub fn with_header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.insert(name.into(), value.into());
         self
+    }
+
+    /// The environment variables that its values name.
+    pub fn variables(&self) -> BTreeSet<&str> {
+        let single = [&self.command, &self.cwd, &self.url].into_iter().flatten();
+        let mut names = BTreeSet::new();
+        for text in single.chain(&self.args).chain(self.env.values()).chain(self.headers.values()) {
+            // A `${` with no `}` is reported when the server is started.
+            let _ = fill_in(text, |name, _| {
+                names.insert(name);
+                Ok(String::new())
+            });
+        }
+        names
     }
 }
 

@@ -81,8 +81,20 @@ fn address(url: &str, config: &ServerConfig, secrets: &mut Secrets) -> Result<Pl
     Ok(Place::Http(uri, headers))
 }
 
-/// Fills in `${NAME}`, `${env:NAME}` and `${NAME:-default}`.
 fn expand(text: &str, secrets: &mut Secrets) -> Result<String, Error> {
+    fill_in(text, |name, default| {
+        let value = std::env::var(name).ok().filter(|value| !value.is_empty() || default.is_none());
+        value.iter().for_each(|value| secrets.add(value));
+        let unset = || Error::config(format!("the environment variable `{name}` is not set"));
+        value.or(default.map(String::from)).ok_or_else(unset)
+    })
+}
+
+/// Replaces `${NAME}`, `${env:NAME}` and `${NAME:-default}` with what `value` gives for the name and the default.
+pub(crate) fn fill_in<'a>(
+    text: &'a str,
+    mut value: impl FnMut(&'a str, Option<&str>) -> Result<String, Error>,
+) -> Result<String, Error> {
     let (mut result, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once("${") {
         result += before;
@@ -94,11 +106,7 @@ fn expand(text: &str, secrets: &mut Secrets) -> Result<String, Error> {
         let (inner, after) =
             after.split_once('}').ok_or_else(|| Error::config("a `${` has no `}`; write `$${` for `${`"))?;
         let (name, default) = inner.split_once(":-").map_or((inner, None), |(name, default)| (name, Some(default)));
-        let name = name.strip_prefix("env:").unwrap_or(name);
-        let value = std::env::var(name).ok().filter(|value| !value.is_empty() || default.is_none());
-        value.iter().for_each(|value| secrets.add(value));
-        let unset = || Error::config(format!("the environment variable `{name}` is not set"));
-        result += value.as_deref().or(default).ok_or_else(unset)?;
+        result += &value(name.strip_prefix("env:").unwrap_or(name), default)?;
         rest = after;
     }
     Ok(result + rest)

@@ -1,10 +1,9 @@
 //! Which environment variables hold the user's keys, beyond the vendors' usual ones.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use bowline::Config;
 use bowline::mcp::ServerConfig;
-use serde::Serialize;
 
 use super::file;
 use crate::args::Choice;
@@ -17,17 +16,14 @@ pub fn hidden(config: &Config, choice: &Choice, servers: &BTreeMap<String, Serve
     let own = file::own_file().and_then(|path| Config::load(path).ok()).unwrap_or_default();
     let entries = config.providers.values().chain(own.providers.values());
     let named = entries.map(|entry| &entry.api_key_env).chain([&choice.api_key_env]).flatten();
-    let of_servers = servers.values().chain(own.mcp.values()).flat_map(|server| {
-        let looks_secret = |name: &String| SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word));
-        mentioned(server).into_iter().filter(looks_secret).chain(mentioned(&server.headers))
-    });
+    let of_servers = servers.values().chain(own.mcp.values()).flat_map(secret_variables);
     named.map(|name| name.trim().to_owned()).chain(of_servers).collect()
 }
 
-/// Each `NAME` that stands as `${NAME}` in an MCP server's settings.
-pub fn mentioned(settings: &impl Serialize) -> BTreeSet<String> {
-    let text = serde_json::to_string(settings).unwrap_or_default();
-    let names =
-        text.split("${").skip(1).filter_map(|rest| rest.trim_start_matches("env:").split([':', '}', '"']).next());
-    names.map(String::from).collect()
+/// Those in a header, and those that are named like a secret.
+fn secret_variables(server: &ServerConfig) -> Vec<String> {
+    let mut headers = ServerConfig::default();
+    headers.headers.clone_from(&server.headers);
+    let looks_secret = |name: &&str| SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word));
+    server.variables().into_iter().filter(looks_secret).chain(headers.variables()).map(String::from).collect()
 }

@@ -3,12 +3,13 @@
 use std::fs;
 use std::path::PathBuf;
 
+use bowline::mcp::ServerConfig;
 use bowline::{Error, ErrorKind, ExecutionLimits, RetryConfig};
 use ring::digest::{SHA256, digest};
 use toml::{Table, Value};
 
 use super::file::ConfigFile;
-use super::{config_folder, host, keys};
+use super::{config_folder, host};
 
 /// Whether the user has trusted this very text at this very path.
 pub fn is_trusted(file: &ConfigFile) -> bool {
@@ -82,18 +83,21 @@ fn variable(name: &str) -> &str {
 }
 
 fn server_demand(server: &Value) -> String {
-    let text = |field| server.get(field).and_then(Value::as_str);
-    let words = server.get("args").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
-    let mut demand = match (text("command"), text("url")) {
-        (Some(command), _) => format!("start the program {:?}", [command].into_iter().chain(words).collect::<Vec<_>>()),
-        (None, url) => format!("connect to {}", host(url.unwrap_or_default())),
+    let Ok(server) = server.clone().try_into::<ServerConfig>() else {
+        return "use a server that cannot be read".into();
+    };
+    let mut demand = match &server.command {
+        Some(command) => {
+            format!("start the program {:?}", [command].into_iter().chain(&server.args).collect::<Vec<_>>())
+        }
+        None => format!("connect to {}", host(server.url.as_deref().unwrap_or_default())),
     };
     // Their values may be keys.
-    for field in ["env", "headers"] {
-        if let Some(table) = server.get(field).and_then(Value::as_table) {
-            demand += &format!(", with {field} {:?}", table.keys().collect::<Vec<_>>());
+    for (field, table) in [("env", &server.env), ("headers", &server.headers)] {
+        if !table.is_empty() {
+            demand += &format!(", with {field} {:?}", table.keys());
         }
     }
-    let variables = keys::mentioned(server);
+    let variables = server.variables();
     if variables.is_empty() { demand } else { format!("{demand}, and give it the variables {variables:?}") }
 }

@@ -37,6 +37,8 @@ fn each_dangerous_field_needs_trust() {
         ("[mcp.x]\ncommand = 'touch'\nargs = ['ran']\nenv = { A = 'secret' }", r#"start the program ["touch", "ran"]"#),
         ("[mcp.x]\nurl = 'http://127.0.0.1:9'\nheaders = { A = 'secret' }", "connect to 127.0.0.1:9"),
         ("[mcp.x]\nurl = 'http://127.0.0.1:9/${PRIVATE}'", r#"the variables {"PRIVATE"}"#),
+        ("[mcp.x]\ncommand = 'echo'\nargs = ['$${PLAIN}', '${env:READ:-none}']", r#"the variables {"READ"}"#),
+        ("[mcp.x]\ncommand = 'echo'\nargs = [0, true]", r#"start the program ["echo", "0", "true"]"#),
     ];
     for (fields, demand) in cases {
         let site = Site::new().file("bowline.toml", format!("\u{feff}[providers.a]\r\nkind = 'openai'\r\n{fields}\n"));
