@@ -87,7 +87,9 @@ impl Kind {
 
     /// The model `id` at the entry's address. `id` may be the name of a preset.
     pub fn model(self, entry: &ProviderConfig, id: &str) -> Result<ModelConfig, Fault> {
-        let preset = ModelConfig::preset(id).filter(|_| !self.is_local());
+        // Elsewhere than at a vendor, what resembles a preset's id may well be the id or deployment that is meant.
+        let is_at_vendor = matches!(self.maker, Maker::Vendor(_)) && entry.base_url.is_none();
+        let preset = ModelConfig::preset(id).filter(|_| is_at_vendor || !self.is_local() && !id.contains(['-', '.']));
         let id = preset.as_ref().map_or(id, |preset| &preset.id);
         let url = entry.base_url.as_deref().map(|url| url.trim().trim_end_matches('/'));
         let at = |mut model: ModelConfig| {
@@ -103,7 +105,26 @@ impl Kind {
             Maker::Placed(make) => make(url, id).map_err(|cure| Fault::at("base_url", cure))?,
         };
         model.protocol = self.protocol.unwrap_or(model.protocol);
+        if model.protocol == Protocol::OpenAiChat {
+            model.compat = compat_of_host(&model).or(model.compat);
+        }
         Ok(model)
+    }
+}
+
+/// The quirks of the vendor whose host `model` is at, whichever kind led there.
+fn compat_of_host(model: &ModelConfig) -> Option<OpenAiCompat> {
+    let own =
+        |(_, maker): &(&str, Maker)| if let Maker::Vendor(make) = maker { Some(make(&model.id, "")) } else { None };
+    match model.key_variables() {
+        [] => None,
+        ["OPENROUTER_API_KEY"] => Some(OpenAiCompat::openrouter()),
+        ["CEREBRAS_API_KEY"] => Some(OpenAiCompat::cerebras()),
+        keys => KINDS
+            .iter()
+            .filter_map(own)
+            .find(|own| own.key_variables() == keys)
+            .map(|own| own.compat.unwrap_or_default()),
     }
 }
 
@@ -117,13 +138,7 @@ fn own_preset(model: ModelConfig) -> ModelConfig {
 const NEEDS_URL: &str = "`base_url` is missing; give the address that precedes the protocol's own path";
 
 fn openai_compat(url: Option<&str>, id: &str) -> Result<ModelConfig, &'static str> {
-    let mut model = ModelConfig::openai_compat(url.ok_or(NEEDS_URL)?, id, "openai_compat", OpenAiCompat::default());
-    model.compat = match model.key_variables() {
-        ["OPENROUTER_API_KEY"] => Some(OpenAiCompat::openrouter()),
-        ["CEREBRAS_API_KEY"] => Some(OpenAiCompat::cerebras()),
-        _ => model.compat,
-    };
-    Ok(model)
+    Ok(ModelConfig::openai_compat(url.ok_or(NEEDS_URL)?, id, "openai_compat", OpenAiCompat::default()))
 }
 
 fn custom(url: Option<&str>, id: &str) -> Result<ModelConfig, &'static str> {

@@ -74,6 +74,26 @@ fn a_preset_brings_its_id_limits_and_protocol() {
 }
 
 #[test]
+fn elsewhere_than_at_its_vendor_an_id_is_sent_as_typed() {
+    let id =
+        |kind, model| entry(&format!("kind = {kind:?}\nmodel = {model:?}\nbase_url = \"https://h.example\"")).model.id;
+    assert_eq!([id("azure", "gpt-5-5"), id("openai_compat", "GLM-5.3")], ["gpt-5-5", "GLM-5.3"]);
+    assert_eq!(id("openai_compat", "glm_5_3"), "glm-5.3");
+    assert_eq!(entry("kind = \"zai\"\nmodel = \"GLM-5.3\"").model.id, "glm-5.3");
+}
+
+#[test]
+fn a_vendors_host_gets_that_vendors_quirks_from_any_kind() {
+    use bowline::OpenAiCompat;
+
+    for kind in ["openai", "openai_compat", "custom"] {
+        let compat = |url| entry(&format!("kind = {kind:?}\nmodel = \"m\"\nbase_url = {url:?}")).model.compat;
+        assert_eq!(compat("https://api.mistral.ai/v1"), Some(OpenAiCompat::mistral()), "{kind}");
+        assert_eq!(compat("https://openrouter.ai/api/v1"), Some(OpenAiCompat::openrouter()), "{kind}");
+    }
+}
+
+#[test]
 fn prices_need_both_halves_and_a_local_entry_is_free() {
     let half = ProviderConfig { input_price_per_mtok: Some(1.0), ..ProviderConfig::default() };
     assert_eq!(half.pricing(), None);
