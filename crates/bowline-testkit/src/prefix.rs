@@ -17,6 +17,11 @@ const MARKERS: [&str; 2] = ["cache_control", "prompt_cache_breakpoint"];
 pub trait RequestBody {
     /// The body as it goes on the wire.
     fn request_body(&self) -> Value;
+
+    /// The path of its URL, if that is known. On Gemini, Vertex and Bedrock, only the path names the model.
+    fn request_path(&self) -> Option<String> {
+        None
+    }
 }
 
 impl RequestBody for Value {
@@ -29,12 +34,20 @@ impl RequestBody for ReceivedRequest {
     fn request_body(&self) -> Value {
         self.body.clone()
     }
+
+    fn request_path(&self) -> Option<String> {
+        self.path.split('?').next().map(String::from)
+    }
 }
 
 /// Panics when the request cannot be encoded.
 impl RequestBody for StreamConfig {
     fn request_body(&self) -> Value {
         serde_json::from_slice(&encoded(self).body.to_vec()).expect("an encoded body is JSON")
+    }
+
+    fn request_path(&self) -> Option<String> {
+        Some(encoded(self).url.path().into())
     }
 }
 
@@ -74,6 +87,10 @@ pub fn check_keeps_prefix(requests: &[impl RequestBody]) -> Result<(), String> {
         let mut body = request.request_body();
         if !MESSAGES.iter().any(|name| body[name].is_array()) {
             return Err(format!("request {index} has no list of messages"));
+        }
+        let [first, path] = [&requests[0], request].map(RequestBody::request_path);
+        if path != first {
+            return Err(format!("request {index} breaks the cached prefix by going to {}", path.unwrap_or_default()));
         }
         remove_markers(&mut body);
         if let Some(place) = before.and_then(|before| breach(&before, body.clone())) {

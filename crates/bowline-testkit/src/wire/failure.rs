@@ -26,12 +26,15 @@ impl Names {
     }
 }
 
-/// The message of `error`. Clients know an overflow by the vendor's wording, which `overflow` gives for the prompt's
-/// size and the window.
+/// The message of `error`. Clients know some kinds by a vendor's wording. `overflow` gives that for the prompt's size and
+/// the window.
 pub(super) fn message(error: &Error, overflow: fn(u64, u64) -> String) -> String {
-    if error.kind() != ErrorKind::ContextOverflow {
-        return error.message().to_owned();
-    }
     let window = error.window().unwrap_or(128_000);
-    format!("{} ({})", overflow(error.prompt_tokens().unwrap_or(window.saturating_add(1)), window), error.message())
+    let wording = match error.kind() {
+        ErrorKind::ContextOverflow => overflow(error.prompt_tokens().unwrap_or(window.saturating_add(1)), window),
+        ErrorKind::StaleReasoning => "Invalid `signature` in `thinking` block".into(),
+        ErrorKind::ImageRefused => "This model does not support image input".into(),
+        _ => return error.message().to_owned(),
+    };
+    format!("{wording} ({})", error.message())
 }

@@ -68,3 +68,12 @@ fn a_snapshot_is_the_whole_request_without_its_key() {
     assert_eq!(json["body"]["messages"], json!([{"role": "user", "content": "Hi"}]));
     assert!(!snapshot.contains("sesame"));
 }
+
+#[test]
+fn another_model_breaks_the_prefix_wherever_it_is_named() {
+    for protocol in PROTOCOLS {
+        let before = request(real_model(protocol));
+        let after = StreamConfig { model: format!("{}-2", before.model), ..before.clone() };
+        assert!(check_keeps_prefix(&[before, after]).unwrap_err().contains("-2"), "{protocol}");
+    }
+}

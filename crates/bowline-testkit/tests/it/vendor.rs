@@ -104,7 +104,7 @@ async fn stop_reasons_survive_the_wire() {
 #[tokio::test]
 async fn every_kind_of_failure_is_read_as_that_kind_before_or_within_a_stream() {
     use ErrorKind::*;
-    let told = [RateLimit, Overloaded, Auth, Billing, InvalidRequest, ContextOverflow];
+    let told = [RateLimit, Overloaded, Auth, Billing, InvalidRequest, ContextOverflow, StaleReasoning, ImageRefused];
     for protocol in PROTOCOLS {
         for kind in told.into_iter().chain([Transport, CutShort, Malformed]) {
             if (protocol, kind) == (Protocol::Bedrock, Billing) {
