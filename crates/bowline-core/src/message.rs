@@ -185,6 +185,12 @@ impl Message {
         found
     }
 
+    /// Whether it holds an image, by itself or in a result.
+    pub fn has_images(&self) -> bool {
+        self.blocks().iter().any(|block| matches!(block, Block::Image(_)))
+            || self.results().flat_map(|result| &result.content).any(|part| matches!(part, Content::Image(_)))
+    }
+
     /// The message with a note in place of each image, for a model that refuses them.
     #[must_use]
     pub fn without_images(&self) -> Self {

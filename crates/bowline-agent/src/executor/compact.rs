@@ -47,7 +47,7 @@ impl Executor<'_> {
     }
 }
 
-/// The agent's primary model as a summariser. Its requests are shaped, reserved and billed like any other.
+/// The agent's primary model as a summariser. Its requests are shaped, reserved, retried and billed like any other.
 struct OwnModel<'a> {
     executor: &'a Executor<'a>,
     run: RunView,
@@ -62,18 +62,28 @@ impl Summarizer for OwnModel<'_> {
 
     async fn summarize(&self, system_prompt: &str, text: Text, max_tokens: u32) -> Result<Message, Error> {
         let config = self.executor.config;
+        let most =
+            config.model_config.as_ref().map_or(u32::MAX, |model| model.output_limit.unwrap_or(model.max_tokens));
         let messages = vec![Message::new(Role::User, [Block::text(text)])];
         let request = StreamConfig {
             model: config.model.clone(),
             system_prompt: system_prompt.into(),
             messages: self.executor.shape(&self.run, messages).await.map_err(NoReply::Halted)?,
             api_key: config.api_key.clone(),
-            max_tokens: Some(max_tokens),
+            max_tokens: Some(max_tokens.min(most)),
             model_config: config.model_config.clone(),
             // Nothing would read what it wrote to the cache.
             cache_config: CacheConfig::disabled(),
             ..StreamConfig::default()
         };
-        Ok(self.executor.attempt(0, request, Purpose::Summary).await?)
+        let mut retries = 0;
+        loop {
+            let error = match self.executor.attempt(0, request.clone(), Purpose::Summary).await {
+                Err(NoReply::Failed(error)) => error,
+                ended => return Ok(ended?),
+            };
+            tokio::time::sleep(config.retry_config.delay(&error, retries, fastrand::u16(..)).ok_or(error)?).await;
+            retries += 1;
+        }
     }
 }

@@ -3,6 +3,7 @@
 use bowline_core::{Error, ErrorKind, Message, ReplyStream, Role, StreamConfig, StreamEvent, Usage};
 use bowline_pricing::{LedgerEntry, Purpose, Reservation};
 use futures_util::StreamExt;
+use tokio::time::Instant;
 use tracing::{Instrument, Span, field::Empty};
 
 use super::Executor;
@@ -63,7 +64,12 @@ impl Executor<'_> {
     async fn history_for(&self, call: ModelCall, conversation: &Conversation) -> Result<Vec<Message>, NoReply> {
         match call.fit_to {
             Some(target) => Box::pin(self.fitted_copy(call.route, target, conversation)).await.map_err(NoReply::Failed),
-            None => Ok(conversation.messages().to_vec()),
+            None => {
+                let is_refused = |message: &Message| call.route == 0 && conversation.has_refused_images(message);
+                let sent =
+                    |message: &Message| if is_refused(message) { message.without_images() } else { message.clone() };
+                Ok(conversation.messages().iter().map(sent).collect())
+            }
         }
     }
 
@@ -113,7 +119,11 @@ impl Executor<'_> {
         drop(request);
         let mut tab =
             Tab { executor: self, route, purpose, reservations, span: span.clone(), usage: None, end: End::Open };
+        let started = Instant::now();
         let reply = self.read(stream, &mut tab).instrument(span).await;
+        if reply.as_ref().is_err_and(|error| error.kind() == ErrorKind::Stall) {
+            self.reporter().stalled(started.elapsed());
+        }
         reply.inspect_err(|error| tab.failed(error)).map_err(NoReply::Failed)
     }
 
@@ -204,6 +214,8 @@ enum End {
     Begun,
     /// The request was turned down before any reply began, which vendors do not bill.
     TurnedDown,
+    /// The vendor counted the prompt, and then gave up before any content.
+    GivenUp,
     /// The reply ended and its final usage is known.
     Reported,
 }
@@ -222,9 +234,11 @@ impl Tab<'_> {
     fn failed(&mut self, error: &Error) {
         self.span.record("error.type", tracing::field::debug(error.kind()));
         let may_have_run = matches!(error.kind(), ErrorKind::Stall | ErrorKind::CutShort | ErrorKind::Malformed);
-        if self.end == End::Open && self.usage.is_none() && !may_have_run {
-            self.end = End::TurnedDown;
-        }
+        self.end = match (self.end, self.usage) {
+            (End::Open, None) if !may_have_run => End::TurnedDown,
+            (End::Open, Some(_)) if !may_have_run && error.kind() != ErrorKind::Transport => End::GivenUp,
+            (end, _) => end,
+        };
     }
 }
 
@@ -242,7 +256,7 @@ impl Drop for Tab<'_> {
         let usage = self.usage.unwrap_or_default();
         let entry = self.executor.entry(self.route, self.purpose, usage, self.end == End::Reported);
         for reservation in reservations {
-            let at_least = if entry.complete { 0.0 } else { reservation.usd() };
+            let at_least = if entry.complete || self.end == End::GivenUp { 0.0 } else { reservation.usd() };
             let cost = entry.cost_usd.unwrap_or(reservation.usd());
             reservation.settle(cost.max(at_least));
         }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use bowline_pricing::{LedgerEntry, Purpose};
 
@@ -56,7 +57,7 @@ impl Reporter {
         .await
     }
 
-    /// The bills and extension states since this was last called. Feed them before the step's own answer, and also
+    /// The bills, stalls and extension states since this was last called. Feed them before the step's own answer, and also
     /// when the step was dropped.
     pub fn take_answers(&self) -> Vec<Answer> {
         std::mem::take(&mut lock(&self.0.mailbox).answers)
@@ -145,6 +146,11 @@ impl Reporter {
 
     pub(crate) fn has_answers(&self) -> bool {
         !lock(&self.0.mailbox).answers.is_empty()
+    }
+
+    pub(crate) fn stalled(&self, time: Duration) {
+        self.0.parent.iter().for_each(|parent| parent.stalled(time));
+        self.answer(Answer::Stalled(time));
     }
 
     pub(crate) fn bill(&self, entry: LedgerEntry) {

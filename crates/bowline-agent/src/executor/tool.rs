@@ -23,6 +23,9 @@ pub(crate) struct Scope {
 impl Executor<'_> {
     /// Runs one call. Whatever goes wrong becomes an error result.
     pub async fn run_tool(&self, mut job: ToolJob) -> Answer {
+        if self.rules.has_hooks && !job.gated {
+            return Answer::Ungated(job.index);
+        }
         let span = tracing::info_span!(
             "tool",
             otel.name = format_args!("execute_tool {}", job.call.name),

@@ -5,7 +5,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use bowline_core::{Error, ErrorKind, Message, Role, StopReason};
 
-use super::{Answer, Hook, Machine, Phase, Queue, Start, Step};
+use super::{Answer, Attempts, Hook, Machine, Phase, Queue, Start, Step};
 use crate::state::{REFUSAL_NOTE, REPETITION_NOTE, Standing};
 use crate::{AgentEvent, Conversation, Halt, Limit, Record, Status};
 
@@ -52,6 +52,10 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         let phase = match (&self.phase, answer) {
             (_, Answer::Billed(entry)) => return self.note(Record::Billed(entry)),
             (_, Answer::ExtensionState(name, state)) => return self.note(Record::ExtensionState { name, state }),
+            (_, Answer::Stalled(time)) => {
+                self.stalled = self.stalled.saturating_add(time);
+                return None;
+            }
             (Phase::Admit(source), Answer::Screened(messages)) => self.admit(*source, messages),
             (Phase::Delay(_), Answer::Proceed) => Phase::BeforeTurn,
             (Phase::BeforeTurn, Answer::Proceed) => Phase::Fit,
@@ -62,7 +66,10 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
             (Phase::Request, Answer::Failed(error)) => self.attempt_failed(error, None),
             (Phase::Request, Answer::CopyTooLong(error, tokens)) => self.attempt_failed(error, Some(tokens)),
             (Phase::Request, Answer::OverBudget) => self.end(Status::Limit(Limit::Budget)),
-            (Phase::Tools, answer @ (Answer::Gated(_) | Answer::ToolDone(..) | Answer::ToolSuspended(..))) => {
+            (
+                Phase::Tools,
+                answer @ (Answer::Gated(_) | Answer::Ungated(_) | Answer::ToolDone(..) | Answer::ToolSuspended(..)),
+            ) => {
                 self.absorb_calls(answer);
                 Phase::Tools
             }
@@ -94,8 +101,8 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         self.configure();
         match start {
             Start::Compact => self.compact_now(),
-            // The answer at the end is to an earlier prompt.
-            Start::Resume if self.conversation().standing() == Standing::Unheard && self.is_answered() => {
+            // Whatever came of going on would be the answer to an earlier prompt.
+            Start::Resume if self.conversation().standing() == Standing::Unheard => {
                 Phase::Failing(Error::new(ErrorKind::NoAnswer, UNHEARD))
             }
             Start::Resume if self.conversation().has_open_run() => self.pick_up(),
@@ -175,7 +182,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
             return self.end(Status::Limit(limit));
         }
         let turns = self.conversation().run().map_or(0, |run| run.turns);
-        self.attempts = self.attempts.for_next_turn();
+        self.attempts = Attempts::default();
         self.events.push(AgentEvent::TurnStart { turn: turns + 1 });
         self.rules.turn_delay.filter(|_| turns > 0).map_or(Phase::BeforeTurn, Phase::Delay)
     }

@@ -47,9 +47,6 @@ pub struct Machine<C = Conversation> {
     /// The part of that time that went to attempts which stalled.
     #[serde(default)]
     stalled: Duration,
-    /// The step that was just answered was such an attempt.
-    #[serde(default)]
-    has_just_stalled: bool,
     records: Vec<Record>,
     #[serde(skip)]
     events: Vec<AgentEvent>,
@@ -91,7 +88,6 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
             random: seed,
             elapsed: Duration::ZERO,
             stalled: Duration::ZERO,
-            has_just_stalled: false,
             records: Vec::new(),
             events: Vec::new(),
         };
@@ -101,9 +97,6 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
 
     /// The next step. `elapsed` is the time since [`new`](Self::new). Store the records before performing it.
     pub fn next(&mut self, elapsed: Duration) -> Step {
-        if std::mem::take(&mut self.has_just_stalled) {
-            self.stalled = self.stalled.saturating_add(elapsed.saturating_sub(self.elapsed));
-        }
         self.elapsed = elapsed;
         loop {
             match self.advance() {

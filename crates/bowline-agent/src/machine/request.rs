@@ -4,7 +4,7 @@ use std::borrow::BorrowMut;
 use std::time::Duration;
 
 use bowline_context::{CompactionReason, Meter, Target};
-use bowline_core::{Attempt, Error, ErrorKind, Message, Recovery};
+use bowline_core::{Attempt, Error, ErrorKind, Message, Recovery, Role};
 use serde::{Deserialize, Serialize};
 
 use super::{Machine, ModelCall, Phase};
@@ -26,14 +26,6 @@ pub(super) struct Attempts {
     overflow: Option<Box<(Error, Vec<Message>, Meter)>>,
     /// Why the primary was left for the fallbacks.
     outage: Option<Error>,
-}
-
-impl Attempts {
-    /// A fresh start at the primary, which is not offered images again once it has refused them.
-    pub(super) fn for_next_turn(&self) -> Self {
-        let without_images = self.current.without_images && self.current.route == 0;
-        Self { current: Attempt { without_images, ..Attempt::default() }, ..Self::default() }
-    }
 }
 
 impl<C: BorrowMut<Conversation>> Machine<C> {
@@ -95,7 +87,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         // Another model's count says nothing about the primary's tokenizer.
         let usage = reply.reply().and_then(|reply| reply.usage).filter(|_| self.attempts.current.route == 0);
         self.measure(|meter, rules| meter.observe(&rules.frame(0), sent, usage.as_ref()));
-        self.attempts = self.attempts.for_next_turn();
+        self.attempts = Attempts::default();
         self.commit(Record::Message(reply));
         self.events.push(AgentEvent::Context(self.rules.context_use(self.conversation())));
         Phase::Tools
@@ -104,7 +96,6 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
     /// `copy` is the size of a fallback's history, where the fallback refused it as too long.
     pub(super) fn attempt_failed(&mut self, error: Error, copy: Option<usize>) -> Phase {
         let route = self.attempts.current.route;
-        self.has_just_stalled = error.kind() == ErrorKind::Stall;
         if error.kind() == ErrorKind::ContextOverflow && !self.rules.model(route).context.is_unlimited() {
             self.attempts.overflows += 1;
             match (route, copy) {
@@ -116,7 +107,12 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
                 _ => {}
             }
         }
-        if error.kind() == ErrorKind::StaleReasoning && self.unbind_replies(route) {
+        let is_cured = match error.kind() {
+            ErrorKind::StaleReasoning => self.unbind_replies(route),
+            ErrorKind::ImageRefused => route == 0 && self.blame_images(),
+            _ => false,
+        };
+        if is_cured {
             self.retried(route, error, Recovery::Retry(Duration::ZERO));
             return Phase::Request;
         }
@@ -155,6 +151,18 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
             self.commit(Record::Compacted { reason: None, pieces });
         }
         changed
+    }
+
+    /// Stops sending the primary the images that came since its last reply, or all if there are none such.
+    fn blame_images(&mut self) -> bool {
+        let conversation = self.conversation();
+        let suspects = |messages: &[Message]| {
+            let sent = messages.iter().filter(|it| it.has_images() && !conversation.has_refused_images(it));
+            Some(sent.map(Message::fingerprint).collect::<Vec<_>>()).filter(|found| !found.is_empty())
+        };
+        let newest = conversation.messages().rsplit(|it| it.role() == Role::Assistant).next().unwrap_or_default();
+        let blamed = suspects(newest).or_else(|| suspects(conversation.messages()));
+        blamed.map(|messages| self.commit(Record::ImagesRefused(messages))).is_some()
     }
 
     fn shrink_history(&mut self, error: Error) -> Phase {

@@ -78,7 +78,7 @@ pub struct ModelCall {
     pub(crate) output_cap: Option<u32>,
     /// The size to fit a copy of the history to, for a fallback with a smaller window.
     pub(crate) fit_to: Option<Target>,
-    /// The model has refused the images in the history.
+    /// The model has refused an image in this turn, so none is sent.
     #[serde(default)]
     pub(crate) without_images: bool,
 }
@@ -98,6 +98,8 @@ pub struct ToolJob {
     /// The context budget in tokens, which the cap on the output follows.
     pub(crate) budget: usize,
     pub(crate) run: RunView,
+    /// The extensions were asked about the call.
+    pub(crate) gated: bool,
     /// The conversation of a sub-agent that paused.
     pub(crate) child: Option<Box<Conversation>>,
 }
@@ -154,12 +156,16 @@ pub enum Answer {
     CopyTooLong(Error, usize),
     /// The budget cannot pay for the attempt.
     OverBudget,
+    /// The call at this index did not run: the executor has hooks that the machine did not know of.
+    Ungated(usize),
     /// The call at this index has its result.
     ToolDone(usize, ToolResult),
     /// The sub-agent of the call at this index paused.
     ToolSuspended(usize, Box<Conversation>),
     /// A request was billed. This may come at any time, and does not end the step.
     Billed(LedgerEntry),
+    /// An attempt stalled after this time, here or in a sub-agent. This does not end the step.
+    Stalled(Duration),
     /// The state of the named extension changed. This does not end the step either.
     ExtensionState(String, Value),
 }

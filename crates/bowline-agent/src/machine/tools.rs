@@ -111,7 +111,8 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
             _ => return None,
         };
         let budget = conversation.meter().budget(&self.rules.frame(0));
-        Some(ToolJob { index, call: pending.call.clone(), budget, run: RunView::of(conversation), child })
+        let gated = self.rules.has_hooks || child.is_some();
+        Some(ToolJob { index, call: pending.call.clone(), budget, run: RunView::of(conversation), gated, child })
     }
 
     pub(super) fn absorb_calls(&mut self, answer: Answer) {
@@ -130,6 +131,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
                 }
                 self.set(index, CallState::Done(result));
             }
+            Answer::Ungated(index) if running(index).is_some() => self.set(index, CallState::Waiting),
             Answer::ToolSuspended(index, child) if running(index).is_some() => {
                 self.set(index, CallState::Suspended(child));
             }

@@ -32,6 +32,8 @@ pub struct Conversation {
     /// A run failed because its request could not be made to fit, and there has been no reply since.
     overflowed: bool,
     standing: Standing,
+    /// The fingerprints of the messages whose images the model has refused.
+    refused_images: Vec<u64>,
     /// The extension state of the last run that ended, for one that resumes it.
     extensions: Option<Arc<BTreeMap<String, Value>>>,
 }
@@ -112,7 +114,7 @@ impl Conversation {
             }
             Record::Configured { model, window, preamble } => {
                 if self.setup.as_ref().is_some_and(|old| (&old.0, old.1) != (model, *window)) {
-                    self.meter = Meter::default();
+                    (self.meter, self.refused_images) = Default::default();
                 }
                 self.setup = Some((model.clone(), *window, *preamble));
             }
@@ -134,7 +136,9 @@ impl Conversation {
             Record::Compacted { pieces, .. } => {
                 self.messages =
                     Piece::join(self.messages(), pieces).ok_or_else(|| misplaced("no such message"))?.into();
+                self.refused_images.retain(|refused| self.messages.list.iter().any(|it| it.fingerprint() == *refused));
             }
+            Record::ImagesRefused(messages) => self.refused_images.extend(messages),
             Record::Measured(meter) => self.meter = meter.clone(),
             Record::ExtensionState { name, state } => {
                 if let Some(run) = &mut self.run {
@@ -160,7 +164,9 @@ impl Conversation {
 
     fn append(&mut self, message: &Message) {
         let is_reply = message.role() == Role::Assistant && message.reply().is_some();
-        self.standing = Standing::Open;
+        if message.role() != Role::App {
+            self.standing = Standing::Open;
+        }
         self.overflowed &= message.role() != Role::Assistant;
         if is_reply {
             self.turns = self.turns.saturating_add(1);
@@ -207,6 +213,10 @@ impl Conversation {
 
     pub(crate) fn is_configured(&self, model: &str, window: Option<usize>, preamble: u64) -> bool {
         self.setup.as_ref().is_some_and(|setup| (&*setup.0, setup.1, setup.2) == (model, window, preamble))
+    }
+
+    pub(crate) fn has_refused_images(&self, message: &Message) -> bool {
+        !self.refused_images.is_empty() && self.refused_images.contains(&message.fingerprint())
     }
 
     pub(crate) fn standing(&self) -> Standing {

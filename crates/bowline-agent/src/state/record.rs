@@ -73,6 +73,8 @@ pub enum Record {
     },
     /// What is known about the size of the context changed.
     Measured(Meter),
+    /// The model refused the images in the messages with these [fingerprints](Message::fingerprint).
+    ImagesRefused(Vec<u64>),
     /// An extension's state changed.
     ExtensionState {
         /// The extension's name.

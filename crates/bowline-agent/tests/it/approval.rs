@@ -155,3 +155,31 @@ async fn what_a_paused_sub_agent_spent_counts_against_its_own_new_budget() {
     let _ = second.resume().outcome().await;
     assert_eq!(new.spent_usd(), 2.0 * old.spent_usd());
 }
+
+#[tokio::test]
+async fn a_call_from_before_a_guard_was_deployed_goes_back_to_that_guard() {
+    use bowline_agent::machine::{Executor, Machine, Reporter, Start, Step};
+
+    let (log, provider) = (Log::default(), ScriptedProvider::new([call("pay")]));
+    let old = agent_on(&provider).with_tool(log.tool("pay"));
+    let new = old.fresh().configure(|config| config.tool_middleware.push(Arc::new(ask_for("pay"))));
+    let [old, new] = [&old, &new].map(|agent| Executor::new(agent, Reporter::default()).unwrap());
+    let mut machine = Machine::new(Conversation::default(), old.rules().clone(), Start::Prompt(vec!["go".into()]), 0);
+    let outcome = loop {
+        let answer = match machine.next(Duration::ZERO) {
+            Step::CallModel(_) => machine::Answer::Replied(Message::from_model(
+                [ToolCall::new("1", "pay", "{}").into()],
+                Reply::new(StopReason::ToolUse, None),
+            )),
+            Step::RunTools(mut jobs) => {
+                machine.set_rules(new.rules().clone());
+                new.run_tool(jobs.remove(0)).await
+            }
+            Step::Hook(hook) => new.hook(hook, machine.conversation()).await,
+            Step::Done(outcome) => break outcome,
+            other => panic!("the call was not held: {other:?}"),
+        };
+        machine.feed(answer);
+    };
+    assert!(matches!(outcome.status, Status::Paused(_)) && log.lines().is_empty());
+}

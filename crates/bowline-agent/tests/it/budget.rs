@@ -96,3 +96,16 @@ async fn an_ample_budget_leaves_room_to_think() {
     agent.with_budget(Budget::new(100.0).unwrap()).prompt("go").await.unwrap().answer().unwrap();
     assert_eq!(last_request(&provider).max_tokens, Some(24_576 + 8_192));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_overload_before_any_content_leaves_the_budget_for_the_retry() {
+    for (kind, status) in
+        [(ErrorKind::Overloaded, Status::Complete), (ErrorKind::CutShort, Status::Limit(Limit::Budget))]
+    {
+        let counted = ScriptedReply::default().with_usage(Usage::new(10, 1));
+        let provider = ScriptedProvider::new([counted.then_fail(Error::new(kind, "no")), say("ok")]);
+        let mut agent = agent_for(model("main", 90_000), &provider).with_budget(Budget::new(0.006).unwrap());
+        let outcome = agent.prompt("go").await.unwrap();
+        assert_eq!((outcome.status, outcome.stats.usage.input >= 10), (status, true));
+    }
+}

@@ -163,31 +163,74 @@ async fn the_copy_for_a_smaller_fallback_stores_nothing() {
     assert!(!digest.text().contains("key="), "{digest:?}");
 }
 
-fn has_image(messages: &[Message]) -> bool {
-    let in_result = |result: &ToolResult| result.content.iter().any(|part| matches!(part, Content::Image(_)));
-    let mut blocks = messages.iter().flat_map(Message::blocks);
-    blocks.any(|block| matches!(block, Block::Image(_))) || messages.iter().flat_map(Message::results).any(in_result)
+fn picture(width: u8) -> Message {
+    let image = Image::from_bytes(&[b"GIF89a", &[width, 0, 1, 0, 0, 0, 0][..]].concat()).unwrap();
+    Message::new(Role::User, [Block::Image(image)])
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_model_that_refuses_images_gets_notes_and_the_history_keeps_them() {
-    let image = Image::from_bytes(b"GIF89a\x01\x00\x01\x00\x00\x00\x00").unwrap();
-    let text_only = numbered(|n, request| match n {
-        _ if has_image(&request.messages) => fail(ErrorKind::ImageRefused),
-        1 => call("look"),
-        _ => say("I cannot see it."),
+async fn a_refused_image_is_left_out_from_then_on_and_the_others_are_still_sent() {
+    let damaged = picture(2);
+    let refuse =
+        move |request: &StreamConfig| request.messages.contains(&damaged).then(|| fail(ErrorKind::ImageRefused));
+    let provider = ScriptedProvider::from_fn(move |request| refuse(request).unwrap_or_else(|| say("I see.")));
+    let mut conversation = Conversation::default();
+    for width in 1..=3 {
+        let mut agent = agent_on(&provider).with_retry(RetryConfig::none()).with_conversation(conversation);
+        let (events, outcome) = watch(agent.prompt(picture(width))).await;
+        assert_eq!((outcome.status, recoveries(&events).len()), (Status::Complete, usize::from(width == 2)));
+        conversation = reloaded(agent.conversation());
+    }
+    let sent = last_request(&provider).messages;
+    assert_eq!([0, 2, 4].map(|at| sent[at].has_images()), [true, false, true]);
+    assert_has(sent[2].text(), "An image was left out");
+
+    let other = worker(0);
+    agent_for(model("other", 90_000), &other)
+        .with_conversation(conversation)
+        .prompt("Look.")
+        .await
+        .unwrap()
+        .answer()
+        .unwrap();
+    assert_eq!(last_request(&other).messages[2], picture(2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_that_takes_no_images_answers_as_the_primary_and_as_a_fallback() {
+    let text_only = ScriptedProvider::from_fn(|request| match request.messages.iter().any(Message::has_images) {
+        true => fail(ErrorKind::ImageRefused),
+        false => say("I cannot see it."),
     });
-    let seen = image.clone();
-    let look = tool("look", "", move |()| std::future::ready(Ok(ToolOutput::from("Here.").with_image(seen.clone()))));
-    let mut agent = agent_on(&text_only).with_tool(look).with_retry(RetryConfig::none());
-    let (events, outcome) = watch(agent.prompt(Message::new(Role::User, [Block::Image(image)]))).await;
-    assert_eq!((outcome.status, recoveries(&events)), (Status::Complete, vec![Recovery::Retry(Duration::ZERO)]));
-    let sent = last_request(&text_only).messages;
-    assert_has(sent[0].text(), "An image was left out");
-    assert_has(&results(&sent)[0], "Here.\n[An image was left out");
-    assert!(has_image(&agent.messages()[..1]) && has_image(&agent.messages()[1..]));
+    let Block::Image(image) = picture(1).blocks()[0].clone() else { unreachable!() };
+    let result = ToolResult { call_id: "1".into(), content: vec![Content::Image(image)], is_error: false };
+    let looked = Message::new(Role::Assistant, [ToolCall::new("1", "look", "{}").into()]);
+    let earlier = vec![Message::user("Look."), looked, Message::tool_results([result]), Message::assistant("A dot.")];
+    let down = ScriptedProvider::from_fn(|_| fail(ErrorKind::Overloaded));
+    for agent in [agent_on(&text_only), agent_on(&down).with_fallback(spare(&text_only, 90_000))] {
+        let outcome = agent.with_conversation(earlier.clone()).prompt(picture(2)).await.unwrap();
+        assert_eq!(outcome.answer(), Ok("I cannot see it."));
+        assert_has(&results(&last_request(&text_only).messages)[0], "An image was left out");
+    }
 
     let stubborn = ScriptedProvider::from_fn(|_| fail(ErrorKind::ImageRefused));
-    assert_eq!(agent_on(&stubborn).prompt("go").await.unwrap_err().kind(), ErrorKind::ImageRefused);
-    assert_eq!(stubborn.requests().len(), 2);
+    assert_eq!(agent_on(&stubborn).prompt(picture(1)).await.unwrap_err().kind(), ErrorKind::ImageRefused);
+    assert_eq!(stubborn.requests().len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stall_in_a_sub_agent_does_not_end_the_run_above() {
+    let below = scripted([fail(ErrorKind::Stall).after(Timeouts::default().idle), say("found")]).0;
+    let mut agent = scripted([delegate("look"), say("ok")]).0.with_tool(helper(below));
+    assert_eq!(agent.prompt("go").await.unwrap().answer(), Ok("ok"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_summary_is_retried_and_keeps_to_the_models_cap() {
+    let provider = ScriptedProvider::new([told_to_wait(2 * SECOND), say("They asked a lot.")]);
+    let agent = agent_for(model("main", 90_000), &provider).with_conversation(exchanges(300));
+    let mut agent = agent.configure(|config| config.compaction_strategy = Some(Arc::new(SummarizingCompaction)));
+    assert_eq!(agent.compact().await.unwrap().status, Status::Complete);
+    assert!(texts(agent.messages()).iter().any(|text| text.contains("They asked a lot.")));
+    assert_eq!(last_request(&provider).max_tokens, Some(2_000));
 }

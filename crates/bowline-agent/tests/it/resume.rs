@@ -51,14 +51,17 @@ async fn extension_state_lasts_through_a_limit_and_ends_with_the_next_prompt() {
 
 #[tokio::test(start_paused = true)]
 async fn the_answer_to_an_earlier_prompt_is_not_given_for_one_that_never_entered() {
-    let mut agent = diligent(&worker(1), &Counter::default());
-    agent.prompt("first").await.unwrap().answer().unwrap();
-    cancel_after(&agent, SECOND / 2);
-    assert_eq!(agent.prompt("second").await.unwrap().status, Status::Cancelled);
-    for _ in 0..2 {
-        let error = agent.resume().await.unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::NoAnswer);
-        assert_has(error.message(), "send it again");
+    for (turns, first) in [(9, Status::Complete), (1, Status::Limit(Limit::Turns))] {
+        let limits = ExecutionLimits::default().with_max_turns(turns);
+        let mut agent = diligent(&worker(1), &Counter::default()).with_limits(limits);
+        assert_eq!(agent.prompt("first").await.unwrap().status, first);
+        cancel_after(&agent, SECOND / 2);
+        assert_eq!(agent.prompt("second").await.unwrap().status, Status::Cancelled);
+        for _ in 0..2 {
+            let error = agent.resume().await.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::NoAnswer);
+            assert_has(error.message(), "send it again");
+        }
     }
 }
 

@@ -75,6 +75,7 @@ pub(super) const SIGNS: &[Sign] = &[
             "that support image input", "support the image content block", "image input modality is not enabled",
             "image_url is only supported", "unknown variant `image_url`", "not a multimodal model",
             "not support multimodal", "could not process image", "unable to process input image",
+            "image exceeds", "image dimensions exceed", "image does not match the provided media type",
         ],
     },
     Sign {
