@@ -1,7 +1,7 @@
 //! Steering, watching and awaiting a run from any process.
 
 use bowline_agent::machine::Queue;
-use bowline_agent::{Approval, Conversation, Decision, Outcome, Status};
+use bowline_agent::{Approval, Conversation, Decision, Halt, Outcome, Status};
 use bowline_core::{Error, ErrorKind, Message};
 use bowline_pricing::SessionStats;
 use serde::{Deserialize, Serialize};
@@ -55,6 +55,9 @@ pub struct Finished {
     pub conversation: Conversation,
     /// The steering and follow-up messages that were accepted and that the run ended without.
     pub unsent: Vec<Message>,
+    /// Why hooks refused other such messages: the first 1,024 times.
+    #[serde(default)]
+    pub refusals: Vec<Halt>,
 }
 
 impl RunHandle {

@@ -9,7 +9,7 @@ use temporalio_common::data_converters::{
 };
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 
-use crate::Store;
+use crate::store::{Store, patiently};
 
 /// The largest payload that enters the history itself.
 const MAX_INLINE: usize = 8 << 10;
@@ -76,7 +76,7 @@ impl PayloadCodec for ByReference {
             let shelf = self.shelf(&payload).filter(|_| payload.data.len() > MAX_INLINE);
             async move {
                 if let Some(shelf) = shelf {
-                    payload.data = shelf.add(payload.data).await.map_err(unconvertible)?.into();
+                    payload.data = patiently(|| shelf.add(payload.data.clone())).await.map_err(unconvertible)?.into();
                     payload.metadata.insert(ENCODING.into(), REFERENCE.into());
                 }
                 Ok(payload)
@@ -90,7 +90,8 @@ impl PayloadCodec for ByReference {
             async move {
                 if let Some(shelf) = shelf {
                     let name = String::from_utf8(payload.data).map_err(unconvertible)?;
-                    let stored = shelf.get(&name).await.and_then(|data| data.ok_or_else(|| shelf.missing(&name)));
+                    let stored =
+                        patiently(|| shelf.get(&name)).await.and_then(|data| data.ok_or_else(|| shelf.missing(&name)));
                     payload.data = stored.map_err(unconvertible)?;
                     payload.metadata.insert(ENCODING.into(), JSON.into());
                 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bowline_agent::machine::{Answer, Machine, Queue, Start, Step};
-use bowline_agent::{AgentHandle, Conversation, Decision, Outcome, Record, Status};
+use bowline_agent::{AgentEvent, AgentHandle, Conversation, Decision, Halt, Outcome, Record, Status};
 use bowline_core::{Error, ErrorKind, Message};
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,8 @@ pub(crate) struct RunState {
     trail: Trail,
     /// Steering, then follow-ups.
     queues: [Vec<Message>; 2],
+    #[serde(default)]
+    refusals: Vec<Halt>,
     /// The time that the machine's steps took. Waiting for a worker does not count, so an outage ends no run.
     elapsed: Duration,
     /// Where the next attempt at a reply publishes its deltas.
@@ -34,6 +36,7 @@ impl RunState {
             machine: Machine::new(conversation, profile.rules.clone(), start, seed),
             profile,
             queues: Default::default(),
+            refusals: Vec::new(),
             elapsed: Duration::ZERO,
             attempt: feed.map(|feed| Attempt { feed, number: 0 }),
             ended: None,
@@ -125,7 +128,8 @@ impl RunState {
 
     pub fn finish(&mut self, outcome: &Outcome) -> Finished {
         self.ended = Some(outcome.status.clone());
-        Finished { outcome: outcome.clone(), conversation: self.conversation().clone(), unsent: self.queues.concat() }
+        let (unsent, refusals) = (self.queues.concat(), self.refusals.clone());
+        Finished { outcome: outcome.clone(), conversation: self.conversation().clone(), unsent, refusals }
     }
 
     pub fn progress(&self) -> Progress {
@@ -136,6 +140,8 @@ impl RunState {
 
     fn collect(&mut self) {
         self.trail.records.extend(self.machine.take_records());
-        self.machine.take_events();
+        let refusal = |event| if let AgentEvent::HookRefused(halt) = event { Some(halt) } else { None };
+        self.refusals.extend(self.machine.take_events().filter_map(refusal));
+        self.refusals.truncate(AgentHandle::MAX_QUEUED);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bowline_context::StateBacking;
 use bowline_core::{Error, ErrorKind, async_trait};
@@ -129,13 +130,25 @@ pub(crate) struct CutText(pub Store);
 #[async_trait]
 impl StateBacking for CutText {
     async fn put(&self, key: &str, text: &str) -> Result<(), Error> {
-        self.0.put(key, text.into()).await
+        patiently(|| self.0.put(key, text.into())).await
     }
 
     async fn get(&self, key: &str) -> Result<Option<String>, Error> {
         let text = self.0.get(key).await?.map(String::from_utf8).transpose();
         text.map_err(|error| failed(self.0.path(key), error))
     }
+}
+
+/// Tries for about 13 s, which is within the time after which a step counts as lost. This is for what cannot be had
+/// again if it fails, such as the result of a step.
+pub(crate) async fn patiently<T, F: Future<Output = Result<T, Error>>>(attempt: impl Fn() -> F) -> Result<T, Error> {
+    for doublings in 0..7 {
+        match attempt().await {
+            Err(_) => tokio::time::sleep(Duration::from_millis(100 << doublings)).await,
+            done => return done,
+        }
+    }
+    attempt().await
 }
 
 pub(crate) fn unique_name() -> String {

@@ -157,6 +157,45 @@ async fn a_guard_that_is_deployed_during_a_run_applies_to_it() {
 
 #[tokio::test]
 #[ignore = "needs a server"]
+async fn a_large_result_outlasts_a_short_outage_of_the_store() {
+    let site = Site::new().await;
+    let (runs, aside) = (site.folder.join("store/default/runs"), site.folder.join("aside"));
+    let report = tool("report", "", move |_: Input| {
+        let (runs, aside) = (runs.clone(), aside.clone());
+        std::fs::rename(&runs, &aside).and_then(|()| std::fs::write(&runs, "")).unwrap();
+        std::thread::spawn(move || {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            std::fs::remove_file(&runs).and_then(|()| std::fs::rename(&aside, &runs)).unwrap();
+        });
+        std::future::ready(Ok::<_, ToolError>("word ".repeat(2_000)))
+    });
+    let _worker = site.worker(calling(call("report", "")).with_tool(report)).await;
+    let outcome = site.start("Report.").await.outcome().await.unwrap();
+    assert!(outcome.answer().unwrap().starts_with("word word"), "{outcome:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_follow_up_that_a_hook_refuses_is_accounted_for() {
+    struct NoMore;
+    #[bowline::async_trait]
+    impl bowline::Extension for NoMore {
+        async fn on_input(&self, _: &mut bowline::HookContext, input: Message) -> Result<Message, bowline::HookError> {
+            if input.text() == "More." { Err("that is enough".into()) } else { Ok(input) }
+        }
+    }
+    let site = Site::new().await;
+    let _worker = site.worker(payer(Log::at(&site.folder)).with_extension(NoMore)).await;
+    let run = site.start("Pay.").await;
+    let asked = approvals(&run).await;
+    run.follow_up("More.").await.unwrap();
+    run.decide(&asked[0].id, Decision::Approve).await.unwrap();
+    let finished = run.finished().await.unwrap();
+    assert!(matches!(&finished.refusals[..], [halt] if halt.reason == "that is enough"), "{:?}", finished.refusals);
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
 async fn a_run_waits_for_a_store_that_is_down() {
     let site = Site::new().await;
     let _worker = site.worker(payer(Log::at(&site.folder))).await;
