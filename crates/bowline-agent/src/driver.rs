@@ -104,7 +104,8 @@ impl Driver<'_> {
     /// Stores each result, and each bill of a sub-agent, as it comes.
     async fn run_tools(&mut self, jobs: Vec<ToolJob>) -> Result<(), Error> {
         let executor = self.executor;
-        let mut running: FuturesUnordered<_> = jobs.into_iter().map(|job| executor.run_tool(job)).collect();
+        // Boxed, because the set makes room for one future more than it holds.
+        let mut running: FuturesUnordered<_> = jobs.into_iter().map(|job| Box::pin(executor.run_tool(job))).collect();
         while !running.is_empty() {
             let next = std::future::poll_fn(|context| match running.poll_next_unpin(context) {
                 Poll::Pending if executor.reporter().has_answers() => Poll::Ready(None),

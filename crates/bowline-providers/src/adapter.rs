@@ -3,7 +3,7 @@
 use bowline_core::{Error, ErrorKind, ModelConfig, Protocol, StreamConfig};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::decode::Decoder;
+use crate::decode::{self, Decoder};
 use crate::fit::{History, Rules, Tool};
 use crate::writer::Document;
 
@@ -20,7 +20,7 @@ pub(crate) trait Adapter: Sync {
         None
     }
 
-    fn decoder(&self, request: &Request<'_>) -> Decoder;
+    fn decoder(&self, request: &Request<'_>) -> AnyDecoder;
 }
 
 pub(crate) fn adapter_for(protocol: Protocol) -> Result<&'static dyn Adapter, Error> {
@@ -36,6 +36,38 @@ pub(crate) fn adapter_for(protocol: Protocol) -> Result<&'static dyn Adapter, Er
         #[cfg(feature = "openai-responses")]
         Protocol::OpenAiResponses => Ok(&crate::openai_responses::OpenAiResponses),
         _ => Err(Error::config(format!("this build lacks the protocol: enable the cargo feature `{protocol}`"))),
+    }
+}
+
+/// A decoder that is held in place. With many streams open, one in a box would be a cache miss for every delta.
+pub(crate) enum AnyDecoder {
+    #[cfg(feature = "anthropic")]
+    Anthropic(decode::Sse<crate::anthropic::Events>),
+    #[cfg(feature = "bedrock")]
+    Bedrock(decode::Aws<crate::bedrock::Events>),
+    #[cfg(feature = "gemini")]
+    Gemini(decode::Sse<crate::gemini::Events>),
+    #[cfg(feature = "openai-chat")]
+    OpenAiChat(decode::Sse<crate::openai_chat::Events>),
+    #[cfg(feature = "openai-responses")]
+    OpenAiResponses(decode::Sse<crate::openai_responses::Events>),
+}
+
+impl AnyDecoder {
+    #[inline]
+    pub fn get(&mut self) -> &mut dyn Decoder {
+        match *self {
+            #[cfg(feature = "anthropic")]
+            Self::Anthropic(ref mut decoder) => decoder,
+            #[cfg(feature = "bedrock")]
+            Self::Bedrock(ref mut decoder) => decoder,
+            #[cfg(feature = "gemini")]
+            Self::Gemini(ref mut decoder) => decoder,
+            #[cfg(feature = "openai-chat")]
+            Self::OpenAiChat(ref mut decoder) => decoder,
+            #[cfg(feature = "openai-responses")]
+            Self::OpenAiResponses(ref mut decoder) => decoder,
+        }
     }
 }
 

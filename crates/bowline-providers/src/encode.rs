@@ -6,8 +6,8 @@ use bowline_core::{Error, ModelConfig, Origin, Protocol, StreamConfig};
 use bowline_http::http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use bowline_http::http::{HeaderMap, Method};
 
-use crate::adapter::{Request, adapter_for, refuse};
-use crate::decode::{Assembler, Decoder};
+use crate::adapter::{AnyDecoder, Request, adapter_for, refuse};
+use crate::decode::Assembler;
 use crate::encoded::EncodedRequest;
 use crate::writer::Document;
 use crate::{endpoint, failure, fit};
@@ -38,7 +38,7 @@ pub fn encode_request(config: &StreamConfig) -> Result<EncodedRequest, Error> {
 /// A request, and what reads its response.
 pub(crate) struct Prepared {
     pub request: EncodedRequest,
-    pub decoder: Decoder,
+    pub decoder: AnyDecoder,
     pub reply: Assembler,
 }
 

@@ -40,7 +40,7 @@
         feature = "gemini",
         feature = "bedrock"
     )),
-    allow(dead_code, unused_imports)
+    allow(unused)
 )]
 
 mod adapter;

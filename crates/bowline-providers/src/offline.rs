@@ -21,8 +21,8 @@ pub fn decode_response<'a>(
     let failure = loop {
         let chunk = chunks.next();
         let outcome = match chunk {
-            Some(chunk) => decoder.feed(chunk, &mut reply),
-            None => decoder.finish(&mut reply),
+            Some(chunk) => decoder.get().feed(chunk, &mut reply),
+            None => decoder.get().finish(&mut reply),
         };
         std::iter::from_fn(|| reply.next_event()).for_each(&mut on_event);
         if outcome.is_err() || chunk.is_none() || reply.has_ended() {

@@ -32,8 +32,7 @@ const READ: usize = 16 * 1024;
 /// Sends `request`, and waits for the head of the response.
 pub(crate) async fn send(socket: Socket, request: Request<Body>) -> io::Result<Response<Exchange>> {
     let mut wants_close = has_token(request.headers(), header::CONNECTION, "close");
-    // This future is large, and is boxed to keep it out of every caller's.
-    let (response, gate) = Box::pin(exchange_heads(socket, request)).await.map_err(io::Error::other)?;
+    let (response, gate) = exchange_heads(socket, request).await.map_err(io::Error::other)?;
     let (head, body) = response.into_parts();
     let last_coding = tokens(&head.headers, header::TRANSFER_ENCODING).last();
     let framing = match body.size_hint().exact() {

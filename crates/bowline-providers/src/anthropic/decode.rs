@@ -12,7 +12,7 @@ use crate::{claude, failure};
 
 /// What the open blocks hold besides their text, by block number.
 #[derive(Default)]
-pub(super) struct Events(BTreeMap<u64, Extras>);
+pub(crate) struct Events(BTreeMap<u64, Extras>);
 
 #[derive(Default)]
 struct Extras {

@@ -5,8 +5,10 @@ mod encode;
 
 use bowline_core::{Endpoint, Error, ModelConfig, StreamConfig};
 
-use crate::adapter::{Adapter, Request};
-use crate::decode::Decoder;
+pub(crate) use decode::Events;
+
+use crate::adapter::{Adapter, AnyDecoder, Request};
+use crate::decode::Sse;
 use crate::fit::{IdRule, ImageLimits, Rules};
 use crate::writer::Document;
 
@@ -42,8 +44,8 @@ impl Adapter for Anthropic {
         (!on_vertex(request.model)).then(|| ("anthropic-version", version()))
     }
 
-    fn decoder(&self, _request: &Request<'_>) -> Decoder {
-        Decoder::sse(decode::Events::default())
+    fn decoder(&self, _request: &Request<'_>) -> AnyDecoder {
+        AnyDecoder::Anthropic(Sse::new(Events::default()))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::decode::{Assembler, AwsEvents, Slot, Str, check_values, json_string, 
 
 /// What the open blocks hold besides their text, by block number.
 #[derive(Default)]
-pub(super) struct Events(BTreeMap<u64, (Slot, Pending)>);
+pub(crate) struct Events(BTreeMap<u64, (Slot, Pending)>);
 
 enum Pending {
     Signature(String),

@@ -5,8 +5,10 @@ mod encode;
 
 use bowline_core::{Error, ModelConfig, StreamConfig};
 
-use crate::adapter::{Adapter, Request};
-use crate::decode::Decoder;
+pub(crate) use decode::Events;
+
+use crate::adapter::{Adapter, AnyDecoder, Request};
+use crate::decode::Aws;
 use crate::fit::{IdRule, ImageLimits, Rules};
 use crate::writer::Document;
 
@@ -33,8 +35,8 @@ impl Adapter for Bedrock {
         encode::encode(request, body)
     }
 
-    fn decoder(&self, _request: &Request<'_>) -> Decoder {
-        Decoder::aws(decode::Events::default())
+    fn decoder(&self, _request: &Request<'_>) -> AnyDecoder {
+        AnyDecoder::Bedrock(Aws::new(Events::default()))
     }
 }
 

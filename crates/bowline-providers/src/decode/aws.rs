@@ -3,7 +3,7 @@
 use bowline_core::Error;
 use bowline_http::{AwsDecoder, AwsFrame};
 
-use super::{Assembler, check_values, malformed, not_a_stream};
+use super::{Assembler, Decoder, check_values, malformed, not_a_stream};
 use crate::failure::{self, MAX_ERROR_BODY};
 
 /// A protocol's reader of event frames.
@@ -12,10 +12,10 @@ pub(crate) trait AwsEvents: Send {
     fn event(&mut self, name: &str, data: &str, reply: &mut Assembler) -> Result<(), Error>;
 }
 
-/// The decoder for such a protocol.
-pub(crate) struct Aws {
+/// The [`Decoder`] for such a protocol.
+pub(crate) struct Aws<E> {
     body: Body,
-    events: Box<dyn AwsEvents>,
+    events: E,
 }
 
 enum Body {
@@ -24,27 +24,29 @@ enum Body {
     Text(Vec<u8>),
 }
 
-impl Aws {
-    pub fn new(events: Box<dyn AwsEvents>) -> Self {
+impl<E> Aws<E> {
+    pub fn new(events: E) -> Self {
         Self { body: Body::Unseen, events }
     }
+}
 
-    pub fn feed(&mut self, chunk: &[u8], reply: &mut Assembler) -> Result<(), Error> {
+impl<E: AwsEvents> Decoder for Aws<E> {
+    fn feed(&mut self, chunk: &[u8], reply: &mut Assembler) -> Result<(), Error> {
         if let (Body::Unseen, Some(first)) = (&self.body, chunk.first()) {
             // A frame opens with its length, and no legal length has a printable first byte.
             self.body = if *first < b'\t' { Body::Frames(AwsDecoder::default()) } else { Body::Text(Vec::new()) };
         }
         match &mut self.body {
             Body::Unseen => Ok(()),
-            Body::Frames(frames) => frames.feed(chunk, |frame| read(&mut *self.events, &frame, reply)),
+            Body::Frames(frames) => frames.feed(chunk, |frame| read(&mut self.events, &frame, reply)),
             Body::Text(text) => {
                 text.extend_from_slice(chunk);
-                if text.len() > MAX_ERROR_BODY { self.finish() } else { Ok(()) }
+                if text.len() > MAX_ERROR_BODY { self.finish(reply) } else { Ok(()) }
             }
         }
     }
 
-    pub fn finish(&mut self) -> Result<(), Error> {
+    fn finish(&mut self, _reply: &mut Assembler) -> Result<(), Error> {
         match &mut self.body {
             Body::Unseen => Ok(()),
             Body::Frames(frames) => frames.finish(),
@@ -53,7 +55,7 @@ impl Aws {
     }
 }
 
-fn read(events: &mut dyn AwsEvents, frame: &AwsFrame<'_>, reply: &mut Assembler) -> Result<(), Error> {
+fn read(events: &mut impl AwsEvents, frame: &AwsFrame<'_>, reply: &mut Assembler) -> Result<(), Error> {
     if reply.has_ended() {
         return Ok(());
     }

@@ -23,39 +23,12 @@ use crate::failure;
 
 const TOO_MANY_ELEMENTS: &str = "an array has too many elements";
 
-/// The reader of a response body: a framing, with one protocol's reader of its events.
-pub(crate) enum Decoder {
-    Sse(Sse),
-    #[cfg(feature = "bedrock")]
-    Aws(Box<Aws>),
-}
-
-impl Decoder {
-    pub fn sse(events: impl SseEvents + 'static) -> Self {
-        Self::Sse(Sse::new(Box::new(events)))
-    }
-
-    #[cfg(feature = "bedrock")]
-    pub fn aws(events: impl AwsEvents + 'static) -> Self {
-        Self::Aws(Box::new(Aws::new(Box::new(events))))
-    }
-
-    pub fn feed(&mut self, chunk: &[u8], reply: &mut Assembler) -> Result<(), Error> {
-        match self {
-            Self::Sse(sse) => sse.feed(chunk, reply),
-            #[cfg(feature = "bedrock")]
-            Self::Aws(aws) => aws.feed(chunk, reply),
-        }
-    }
+/// One protocol's reader of a response body. Adapters implement [`SseEvents`] and wrap that in [`Sse`].
+pub(crate) trait Decoder {
+    fn feed(&mut self, chunk: &[u8], reply: &mut Assembler) -> Result<(), Error>;
 
     /// The body has ended.
-    pub fn finish(&mut self, reply: &mut Assembler) -> Result<(), Error> {
-        match self {
-            Self::Sse(sse) => sse.finish(reply),
-            #[cfg(feature = "bedrock")]
-            Self::Aws(aws) => aws.finish(),
-        }
-    }
+    fn finish(&mut self, reply: &mut Assembler) -> Result<(), Error>;
 }
 
 /// Reads one event.

@@ -3,7 +3,7 @@
 use bowline_core::{Error, ErrorKind};
 use bowline_http::{SseDecoder, SseEvent};
 
-use super::{Assembler, check_values, not_a_stream};
+use super::{Assembler, Decoder, check_values, not_a_stream};
 use crate::failure;
 
 /// A protocol's reader of server-sent events.
@@ -17,20 +17,26 @@ pub(crate) trait SseEvents: Send {
     }
 }
 
-/// The decoder for such a protocol.
-pub(crate) struct Sse {
+/// The [`Decoder`] for such a protocol.
+pub(crate) struct Sse<E> {
     framing: SseDecoder,
-    reader: Reader,
+    reader: Reader<E>,
 }
 
-struct Reader {
-    events: Box<dyn SseEvents>,
+struct Reader<E> {
+    events: E,
     started: bool,
     /// The first text that was no event. If no event comes at all, it says what the server is instead.
     stray: Option<String>,
 }
 
-impl Reader {
+impl<E> Sse<E> {
+    pub fn new(events: E) -> Self {
+        Self { framing: SseDecoder::default(), reader: Reader { events, started: false, stray: None } }
+    }
+}
+
+impl<E: SseEvents> Reader<E> {
     #[inline]
     fn read(&mut self, event: SseEvent<'_>, reply: &mut Assembler) -> Result<(), Error> {
         match event {
@@ -51,16 +57,12 @@ impl Reader {
     }
 }
 
-impl Sse {
-    pub fn new(events: Box<dyn SseEvents>) -> Self {
-        Self { framing: SseDecoder::default(), reader: Reader { events, started: false, stray: None } }
-    }
-
-    pub fn feed(&mut self, chunk: &[u8], reply: &mut Assembler) -> Result<(), Error> {
+impl<E: SseEvents> Decoder for Sse<E> {
+    fn feed(&mut self, chunk: &[u8], reply: &mut Assembler) -> Result<(), Error> {
         self.framing.feed(chunk, |event| self.reader.read(event, reply))
     }
 
-    pub fn finish(&mut self, reply: &mut Assembler) -> Result<(), Error> {
+    fn finish(&mut self, reply: &mut Assembler) -> Result<(), Error> {
         match self.framing.finish(|event| self.reader.read(event, reply)) {
             // The last event had no terminator, so one that cannot be read was cut.
             Err(error) if error.kind() == ErrorKind::Malformed => Ok(()),

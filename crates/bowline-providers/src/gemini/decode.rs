@@ -11,7 +11,7 @@ use crate::decode::{Assembler, Few, Present, Slot, SseEvents, Str, json_string, 
 use crate::failure;
 
 #[derive(Default)]
-pub(super) struct Events(Repeat);
+pub(crate) struct Events(Repeat);
 
 /// What is rare is boxed, since serde moves these structs at every level of nesting.
 #[derive(Deserialize)]

@@ -8,8 +8,10 @@ mod repeat;
 
 use bowline_core::{Error, ModelConfig, StreamConfig};
 
-use crate::adapter::{Adapter, Request};
-use crate::decode::Decoder;
+pub(crate) use decode::Events;
+
+use crate::adapter::{Adapter, AnyDecoder, Request};
+use crate::decode::Sse;
 use crate::fit::{IdRule, ImageLimits, Rules};
 use crate::writer::Document;
 
@@ -34,7 +36,7 @@ impl Adapter for Gemini {
         encode::encode(request, body)
     }
 
-    fn decoder(&self, _request: &Request<'_>) -> Decoder {
-        Decoder::sse(decode::Events::default())
+    fn decoder(&self, _request: &Request<'_>) -> AnyDecoder {
+        AnyDecoder::Gemini(Sse::new(Events::default()))
     }
 }

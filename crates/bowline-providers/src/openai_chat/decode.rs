@@ -26,7 +26,7 @@ struct Slots {
     text: Slot,
 }
 
-pub(super) struct Events {
+pub(crate) struct Events {
     envelope: Envelope,
     state: State,
 }

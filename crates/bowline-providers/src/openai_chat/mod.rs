@@ -8,8 +8,10 @@ mod reasoning;
 
 use bowline_core::{Error, ModelConfig, StreamConfig};
 
-use crate::adapter::{Adapter, Request};
-use crate::decode::Decoder;
+pub(crate) use decode::Events;
+
+use crate::adapter::{Adapter, AnyDecoder, Request};
+use crate::decode::Sse;
 use crate::fit::{IdRule, Rules};
 use crate::openai_common::IMAGES;
 use crate::writer::Document;
@@ -32,7 +34,9 @@ impl Adapter for OpenAiChat {
         encode::encode(request, &request.model.compat.unwrap_or_default(), body)
     }
 
-    fn decoder(&self, request: &Request<'_>) -> Decoder {
-        Decoder::sse(decode::Events::new(request.model.compat.is_some_and(|compat| compat.omits_finish_reason)))
+    fn decoder(&self, request: &Request<'_>) -> AnyDecoder {
+        AnyDecoder::OpenAiChat(Sse::new(Events::new(
+            request.model.compat.is_some_and(|compat| compat.omits_finish_reason),
+        )))
     }
 }

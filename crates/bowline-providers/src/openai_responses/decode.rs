@@ -62,7 +62,7 @@ impl WireUsage {
     }
 }
 
-pub(super) struct Events {
+pub(crate) struct Events {
     items: Items,
     /// The paragraph of a reasoning summary that the last delta was in.
     paragraph: Option<u64>,

@@ -7,8 +7,10 @@ mod kept;
 
 use bowline_core::{Error, ModelConfig, StreamConfig};
 
-use crate::adapter::{Adapter, Request};
-use crate::decode::Decoder;
+pub(crate) use decode::Events;
+
+use crate::adapter::{Adapter, AnyDecoder, Request};
+use crate::decode::Sse;
 use crate::fit::{IdRule, Rules};
 use crate::openai_common::IMAGES;
 use crate::writer::Document;
@@ -31,7 +33,7 @@ impl Adapter for OpenAiResponses {
         encode::encode(request, &request.model.compat.unwrap_or_default(), body)
     }
 
-    fn decoder(&self, request: &Request<'_>) -> Decoder {
-        Decoder::sse(decode::Events::new(request))
+    fn decoder(&self, request: &Request<'_>) -> AnyDecoder {
+        AnyDecoder::OpenAiResponses(Sse::new(Events::new(request)))
     }
 }

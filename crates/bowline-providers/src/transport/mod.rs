@@ -14,13 +14,14 @@ use futures_util::future::BoxFuture;
 pub(crate) use attempt::Attempt;
 use progress::Progress;
 
-use crate::decode::{Assembler, Decoder};
+use crate::adapter::AnyDecoder;
+use crate::decode::Assembler;
 use crate::failure::Secrets;
 
 /// What a delta touches is held in place where it can be: with many streams open, each pointer is a cache miss.
 pub(crate) struct Driver {
     state: State,
-    decoder: Decoder,
+    decoder: AnyDecoder,
     reply: Assembler,
     progress: Progress,
     secrets: Secrets,
@@ -35,7 +36,7 @@ enum State {
 }
 
 impl Driver {
-    pub fn new(attempt: Attempt, decoder: Decoder, reply: Assembler) -> Self {
+    pub fn new(attempt: Attempt, decoder: AnyDecoder, reply: Assembler) -> Self {
         let progress = Progress::new(attempt.timeouts.finite().no_progress);
         let state = State::Sending(Box::pin(attempt.send()));
         Self { state, decoder, reply, progress, secrets: Secrets::default() }
@@ -46,9 +47,9 @@ impl Driver {
     fn poll_read(&mut self, cx: &mut Context<'_>) -> Poll<Result<bool, Error>> {
         let State::Reading(body) = &mut self.state else { return Poll::Ready(Ok(true)) };
         let (before, mut fed) = (self.reply.progress(), Ok(()));
-        match body.poll_read(cx, &mut |chunk| fed = self.decoder.feed(chunk, &mut self.reply))? {
+        match body.poll_read(cx, &mut |chunk| fed = self.decoder.get().feed(chunk, &mut self.reply))? {
             Poll::Ready(true) => fed?,
-            Poll::Ready(false) => return Poll::Ready(self.decoder.finish(&mut self.reply).map(|()| true)),
+            Poll::Ready(false) => return Poll::Ready(self.decoder.get().finish(&mut self.reply).map(|()| true)),
             Poll::Pending => return self.progress.poll_stalled(cx, &self.reply).map(Err),
         }
         // The time that the caller takes over events is not the server's.
