@@ -1,5 +1,7 @@
 //! A server's list of tools, page by page.
 
+use std::collections::HashSet;
+
 use bowline_core::{Error, ErrorKind};
 use bowline_http::JsonShape;
 use rmcp::model::{PaginatedRequestParams, Tool};
@@ -14,7 +16,7 @@ const MOST_PAGES: usize = 1_000;
 pub(crate) async fn tools(peer: &Peer<RoleClient>) -> Result<Vec<Tool>, Error> {
     let (mut tools, mut cursor, mut size) = (Vec::new(), None, 0);
     for _ in 0..MOST_PAGES {
-        let page = match peer.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await {
+        let page = match peer.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor.clone()))).await {
             // Some servers have tools without saying so, so every server is asked.
             Err(ServiceError::McpError(_))
                 if peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) =>
@@ -27,9 +29,12 @@ pub(crate) async fn tools(peer: &Peer<RoleClient>) -> Result<Vec<Tool>, Error> {
         if size > LARGEST_MESSAGE {
             return Err(over_limit("a list of tools"));
         }
-        tools.extend(page.tools);
+        // Some servers name an empty cursor, or the last one again, where they mean none.
+        let is_stuck = cursor.is_some() && page.next_cursor == cursor;
+        let seen: HashSet<_> = tools.iter().filter(|_| is_stuck).map(|tool: &Tool| tool.name.clone()).collect();
+        tools.extend(page.tools.into_iter().filter(|tool| !seen.contains(&tool.name)));
         cursor = page.next_cursor;
-        if cursor.is_none() {
+        if cursor.is_none() || is_stuck {
             return Ok(tools);
         }
     }

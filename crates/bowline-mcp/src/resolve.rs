@@ -52,7 +52,7 @@ fn program(command: &str, config: &ServerConfig, secrets: &mut Secrets) -> Resul
         env.push((name.clone(), value));
     }
     let args: Vec<_> = config.args.iter().map(|arg| expand(arg, secrets)).collect::<Result<_, _>>()?;
-    secrets.add_parts(&args.join(" "), false);
+    secrets.add_arguments(&args);
     Ok(Place::Stdio(Program {
         command: expand(command.trim(), secrets)?,
         args,

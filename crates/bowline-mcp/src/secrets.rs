@@ -21,6 +21,18 @@ impl Secrets {
         }
     }
 
+    /// Adds the whole value of each flag that is named like a key, and the keys within any argument.
+    pub(crate) fn add_arguments(&mut self, arguments: &[String]) {
+        for (at, argument) in arguments.iter().enumerate() {
+            let next = || arguments.get(at + 1).filter(|next| !next.starts_with("--")).map_or("", String::as_str);
+            let (name, value) = argument.split_once('=').unwrap_or_else(|| (argument, next()));
+            if names_key(name) {
+                self.add(value);
+            }
+        }
+        self.add_parts(&arguments.join(" "), false);
+    }
+
     /// Adds the parts of `text` that are named or shaped like a key, or all of its words if it `is_private`.
     pub(crate) fn add_parts(&mut self, text: &str, is_private: bool) {
         let mut is_named = false;
@@ -42,6 +54,9 @@ impl Secrets {
 
     /// `address` is a URL without its scheme. Its host stays readable.
     fn add_address(&mut self, address: &str, is_private: bool) {
+        // People paste passwords into a URL without escaping their `/`, `?` or `@`.
+        let typed = address.rsplit_once('@').and_then(|(login, _)| login.split_once(':'));
+        typed.into_iter().filter(|(user, _)| !user.contains('/')).for_each(|(_, password)| self.add(password));
         let (address, query) = address.split_once('?').unwrap_or((address, ""));
         let (authority, path) = address.split_once('/').unwrap_or((address, ""));
         let login = authority.rsplit_once('@').map_or("", |(login, _)| login);

@@ -136,3 +136,15 @@ async fn the_pages_of_a_list_of_tools_are_limited_in_size_and_number() {
     let long = Fake::with_tools(vec![tool(0); 1_001]);
     assert_has(refusal(long.http(|_| None)).await, "1000 pages");
 }
+
+#[tokio::test]
+async fn a_list_of_tools_ends_where_its_cursor_stands_still() {
+    let config = Fake::new().http(|request| {
+        let page = json!({"tools": [{"name": "t", "inputSchema": {"type": "object"}}], "nextCursor": ""});
+        let answer = json!({"jsonrpc": "2.0", "id": request.body["id"], "result": page});
+        (request.body["method"] == "tools/list")
+            .then(|| format!("200 OK\r\ncontent-type: application/json\r\n\r\n{answer}"))
+    });
+    let servers = connect(config).await;
+    assert_eq!((servers.tools().len(), servers.problems().len()), (1, 0));
+}

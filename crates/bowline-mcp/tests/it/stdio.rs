@@ -119,7 +119,12 @@ async fn echoed(args: &[&str], given: &str) -> String {
 
 #[tokio::test]
 async fn a_key_within_an_argument_or_a_variable_is_hidden() {
-    let cases: [(&[&str], &str); 8] = [
+    let cases: [(&[&str], &str); 13] = [
+        (&["--password=Tr0ub4d&or3-horse"], "--password=[hidden]"),
+        (&["--token=user:opensesame"], "--token=[hidden]"),
+        (&["--password", "correct horse batteries"], "--password [hidden]"),
+        (&["postgres://app:open/sesame@database/app"], "postgres://app:[hidden]@database/app"),
+        (&["postgres://app:open?sesame@database/app"], "postgres://app:[hidden]@database/app"),
         (&["--api-key", "open,sesame"], "--api-key [hidden]"),
         (&["--token=opensesame", "-v"], "--token=[hidden] -v"),
         (&["-k", "xy_4f9a8c1e77d2b6035a9e"], "-k [hidden]"),
