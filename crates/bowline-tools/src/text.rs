@@ -38,18 +38,21 @@ pub(crate) fn edited(file: &[u8], old: &str, new: &str, all: bool) -> io::Result
     let (plain, old, new) = (to_lf(file), to_lf(old.as_bytes()), to_lf(new.as_bytes()));
     check_match(&plain, &old, &new, all)?;
 
-    // What the two texts share is only context, and keeps its bytes in a file of mixed endings.
-    let before = shared(old.iter(), new.iter());
-    let after = shared(old[before..].iter().rev(), new[before..].iter().rev());
-    let (inserted, crlf, deadline) = (&new[before..new.len() - after], uses_crlf(file), Instant::now() + DIFF_TIME);
+    let (crlf, deadline) = (uses_crlf(file), Instant::now() + DIFF_TIME);
+    let within_line = Change::of(&old, &new);
+    // With the line's own ending as context, a line that is added or removed after it does not take that ending.
+    let with_ending = Change::of(&[&old[..], b"\n"].concat(), &[&new[..], b"\n"].concat());
 
     let (mut result, mut places) = (Vec::with_capacity(file.len()), 0);
     let (mut rest, mut position) = (file, 0);
     for start in memmem::find_iter(&plain, &old) {
-        result.extend(take_plain(&mut rest, start + before - position));
-        let removed = take_plain(&mut rest, old.len() - before - after);
-        result.extend(with_endings_of(removed, inserted, crlf, deadline));
-        position = start + old.len() - after;
+        let following = &plain[start + old.len()..];
+        let change =
+            if following.starts_with(b"\n") && !following.starts_with(&old) { &with_ending } else { &within_line };
+        result.extend(take_plain(&mut rest, start + change.kept - position));
+        let removed = take_plain(&mut rest, change.removed);
+        result.extend(with_endings_of(removed, &change.inserted, crlf, deadline));
+        position = start + change.kept + change.removed;
         places += 1;
         if result.len() > LARGEST_FILE {
             return Err(too_large(LARGEST_FILE));
@@ -57,6 +60,21 @@ pub(crate) fn edited(file: &[u8], old: &str, new: &str, all: bool) -> io::Result
     }
     result.extend(rest);
     Ok((result, places))
+}
+
+/// Where two texts differ. What they share is only context, and keeps its bytes in a file of mixed endings.
+struct Change {
+    kept: usize,
+    removed: usize,
+    inserted: Vec<u8>,
+}
+
+impl Change {
+    fn of(old: &[u8], new: &[u8]) -> Self {
+        let kept = shared(old.iter(), new.iter());
+        let after = shared(old[kept..].iter().rev(), new[kept..].iter().rev());
+        Self { kept, removed: old.len() - kept - after, inserted: new[kept..new.len() - after].to_vec() }
+    }
 }
 
 fn check_match(plain: &[u8], old: &[u8], new: &[u8], all: bool) -> io::Result<()> {

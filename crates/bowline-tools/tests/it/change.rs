@@ -87,6 +87,18 @@ async fn each_line_of_a_file_with_mixed_endings_keeps_its_own() {
 
     project.put("a", table).ok("edit_file", edit("note\n1,\"a\nb\"\n2", "text\n1,\"a\nb\"\n9")).await;
     assert_eq!(project.text("a"), table.replace("note", "text").replace('2', "9"));
+
+    for (file, old, new, changed) in [
+        ("one\r\ntwo\nthree\n", "one", "one\nadded", "one\r\nadded\ntwo\nthree\n"),
+        ("a\nb\r\nc\nd\n", "a\nb", "a", "a\nc\nd\n"),
+        ("a\nb\r\nc\nd\n", "\nb", "", "a\nc\nd\n"),
+    ] {
+        project.put("a", file).ok("edit_file", edit(old, new)).await;
+        assert_eq!(project.text("a"), changed);
+    }
+    let all = json!({"path": "a", "old_text": "\nb", "new_text": "", "replace_all": true});
+    project.put("a", "a\nb\nb\nb\nc").ok("edit_file", all).await;
+    assert_eq!(project.text("a"), "a\nc");
 }
 
 #[tokio::test]
