@@ -89,7 +89,8 @@ fn in_file(
     if is_vendor && is_other && entry.base_url.is_none() && choice.provider.is_none() {
         return Ok(None);
     }
-    if resolved.model.provider != "local" && preset.map_or(model, |preset| &preset.id) != &resolved.model.id {
+    let is_own = [model, preset.map_or(model, |preset| &preset.id)].contains(&&resolved.model.id);
+    if resolved.model.provider != "local" && !is_own {
         // These described the entry's own model. On a local entry they describe the server.
         (entry.input_price_per_mtok, entry.output_price_per_mtok, entry.context_window) = (None, None, None);
     }

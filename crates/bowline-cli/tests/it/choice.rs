@@ -96,6 +96,8 @@ fn an_entrys_prices_do_not_pass_to_another_model() {
     let site = Site::new().own_config(config);
     site.run("request hi --max-cost 1 --model gpt_5_5").exits(0);
     site.run("request hi --max-cost 1 --model unheard-of").exits(2).says("price");
+    let gateway = format!("{config}base_url = 'http://127.0.0.1:9'\nmodel = 'GLM-5.3'\n");
+    Site::new().own_config(&gateway).run("request hi --max-cost 1 --model GLM-5.3").exits(0);
 }
 
 #[test]

@@ -105,7 +105,7 @@ impl Kind {
             Maker::Placed(make) => make(url, id).map_err(|cure| Fault::at("base_url", cure))?,
         };
         model.protocol = self.protocol.unwrap_or(model.protocol);
-        if model.protocol == Protocol::OpenAiChat {
+        if matches!(model.protocol, Protocol::OpenAiChat | Protocol::OpenAiResponses) {
             model.compat = compat_of_host(&model).or(model.compat);
         }
         Ok(model)

@@ -91,6 +91,8 @@ fn a_vendors_host_gets_that_vendors_quirks_from_any_kind() {
         assert_eq!(compat("https://api.mistral.ai/v1"), Some(OpenAiCompat::mistral()), "{kind}");
         assert_eq!(compat("https://openrouter.ai/api/v1"), Some(OpenAiCompat::openrouter()), "{kind}");
     }
+    let responses = entry("kind = 'custom:openai-responses'\nmodel = 'gpt-6'\nbase_url = 'https://api.openai.com/v1'");
+    assert_eq!(responses.model.compat, Some(OpenAiCompat::openai_model("gpt-6")));
 }
 
 #[test]
