@@ -99,10 +99,15 @@ impl Schema {
     }
 }
 
-/// `schema` and its alternatives.
+/// `schema`, its alternatives, and theirs.
 fn branches(schema: &Value) -> impl Iterator<Item = &Value> {
-    let alternatives = ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
-    std::iter::once(schema).chain(alternatives)
+    let mut pending = vec![schema];
+    std::iter::from_fn(move || {
+        let branch = pending.pop()?;
+        let lists = ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| branch[key].as_array());
+        pending.extend(lists.flatten().rev());
+        Some(branch)
+    })
 }
 
 fn allows(schema: &Value, kind: &str) -> bool {

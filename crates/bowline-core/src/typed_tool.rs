@@ -74,17 +74,20 @@ struct Wrapped<T> {
     value: T,
 }
 
+fn unwrap<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
+    serde_json::from_str(json).map(|it: Wrapped<T>| it.value).map_err(|cause| cause.to_string())
+}
+
 /// Finds the JSON of the function's argument in what the model wrote.
 type ValueIn = fn(&str) -> Result<&str, String>;
 
 /// The schema to offer, since vendors take only an object as the arguments of a call.
 fn as_object(schema: &Schema, wrapped: fn() -> Schema) -> (Schema, ValueIn) {
-    let is_object = schema.allows(&["object"]);
-    if !is_object && schema.allows(&["string", "array", "number", "integer", "boolean"]) {
-        (wrapped(), |json| {
-            serde_json::from_str(json).map(|it: Wrapped<&RawValue>| it.value.get()).map_err(|cause| cause.to_string())
-        })
-    } else if !is_object && schema.allows(&["null"]) {
+    if schema.allows(&["string", "array", "number", "integer", "boolean"]) {
+        let required: ValueIn = |json| unwrap::<&RawValue>(json).map(RawValue::get);
+        let optional: ValueIn = |json| Ok(unwrap::<Option<&RawValue>>(json)?.map_or("null", RawValue::get));
+        (wrapped(), if schema.allows(&["null"]) { optional } else { required })
+    } else if schema.allows(&["null"]) && !schema.allows(&["object"]) {
         (json!({"type": "object", "properties": {}}).into(), |_| Ok("null"))
     } else {
         (schema.clone(), |json| Ok(json))

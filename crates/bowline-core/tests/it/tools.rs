@@ -78,3 +78,34 @@ fn an_argument_that_is_no_object_is_offered_as_one() {
     }
     assert!(call(&sum, "{}", ToolContext::default()).unwrap_err().contains("missing field `value`"));
 }
+
+#[test]
+fn an_optional_or_mixed_enum_reaches_its_tool() {
+    #[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
+    enum Command {
+        /// All of them.
+        List,
+        Get {
+            id: u32,
+        },
+    }
+    #[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
+    #[serde(tag = "op")]
+    enum Tagged {
+        Add { n: u32 },
+        Clear,
+    }
+    let mixed = tool("t", "", async |command: Option<Command>| {
+        Ok(match command {
+            Some(Command::Get { id }) => id.to_string(),
+            other => format!("{other:?}"),
+        })
+    });
+    for (arguments, got) in
+        [(r#"{"value":"List"}"#, "Some(List)"), (r#"{"value":{"Get":{"id":7}}}"#, "7"), ("{}", "None")]
+    {
+        assert_eq!(call(&mixed, arguments, ToolContext::default()), Ok(got.into()));
+    }
+    let tagged = tool("t", "", async |op: Option<Tagged>| Ok(matches!(op, Some(Tagged::Add { n: 1 })).to_string()));
+    assert_eq!(call(&tagged, r#"{"op":"Add","n":1}"#, ToolContext::default()), Ok("true".into()));
+}
