@@ -67,7 +67,7 @@ impl Agent {
         message: impl Into<Message>,
     ) -> Run<'a> {
         let start = Start::Prompt(vec![message.into()]);
-        Run::new(Run::prepare(&agent.context), |reporter| async move {
+        Run::new(Run::prepare(&mut agent.context, &start), |reporter| async move {
             let Self { config, context } = &mut *agent;
             drive(config, context, start, reporter).await
         })

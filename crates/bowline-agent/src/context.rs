@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use bowline_context::SharedState;
-use bowline_core::{AgentTool, Error, Message, ToolDefinition, ToolTraits};
+use bowline_core::{AgentTool, Error, Message, Role, ToolDefinition, ToolTraits};
 
 use crate::session::Journal;
 use crate::sub_agent::Inheritance;
@@ -16,6 +16,8 @@ use crate::{AgentHandle, Conversation, Decision, Record, Session};
 pub struct AgentContext {
     pub(crate) equipment: Equipment,
     pub(crate) conversation: Conversation,
+    /// The latest prompt's run never began, since it was dropped unread or its settings were refused.
+    pub(crate) lost_prompt: bool,
 }
 
 /// All of a context that a run does not change.
@@ -60,13 +62,13 @@ impl AgentContext {
 
     /// Goes on from a history or a saved [`Conversation`], and lets go of any session.
     pub fn set_conversation(&mut self, conversation: impl Into<Conversation>) {
-        (self.conversation, self.equipment.journal) = (conversation.into(), None);
+        (self.conversation, self.equipment.journal, self.lost_prompt) = (conversation.into(), None, false);
     }
 
     /// Goes on from a session, and stores each step in it before the next begins.
     pub fn set_session(&mut self, session: Session) {
         let (conversation, journal) = session.into_parts();
-        (self.conversation, self.equipment.journal) = (conversation, Some(journal));
+        (self.conversation, self.equipment.journal, self.lost_prompt) = (conversation, Some(journal), false);
     }
 
     /// The conversation as it stands.
@@ -84,8 +86,10 @@ impl AgentContext {
     /// # Errors
     /// While calls wait for their results.
     pub fn append(&mut self, message: Message) -> Result<(), Error> {
+        let is_sent = message.role() != Role::App;
         let record = Record::Message(message);
         self.conversation.apply(&record).map_err(|_| Error::config("calls still wait; resume the run first"))?;
+        self.lost_prompt &= !is_sent;
         self.store(record);
         Ok(())
     }
@@ -121,7 +125,7 @@ impl AgentContext {
         let Equipment { system_prompt, tools, .. } = &self.equipment;
         let equipment =
             Equipment { system_prompt: system_prompt.clone(), tools: tools.clone(), ..Equipment::default() };
-        Self { equipment, conversation: Conversation::default() }
+        Self { equipment, ..Self::default() }
     }
 }
 

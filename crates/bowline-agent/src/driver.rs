@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tracing::{Instrument, Span, field::Empty};
 
 use crate::context::Equipment;
-use crate::machine::{Answer, Executor, Hook, Machine, Reporter, Start, Step, ToolJob};
+use crate::machine::{Answer, Executor, Hook, Machine, Reporter, Start, Step, ToolJob, unheard};
 use crate::session::Journal;
 use crate::{AgentContext, AgentEvent, AgentLoopConfig, Conversation, Outcome, Status};
 
@@ -21,11 +21,15 @@ pub(crate) async fn drive(
     start: Start,
     reporter: Reporter,
 ) -> Arc<Outcome> {
-    let AgentContext { equipment, conversation } = context;
+    let AgentContext { equipment, conversation, lost_prompt } = context;
     let executor = match Executor::assemble(config, equipment, reporter) {
         Ok(executor) => executor,
         Err(error) => return Arc::new(Outcome::bare(Status::Failed(error))),
     };
+    *lost_prompt &= !matches!(start, Start::Prompt(_));
+    if *lost_prompt && matches!(start, Start::Resume) && !conversation.has_open_run() {
+        return Arc::new(Outcome::bare(Status::Failed(unheard())));
+    }
     let joined = executor.join_budget(conversation);
     let mut machine = Machine::new(conversation, executor.rules().clone(), start, fastrand::u64(..));
     joined.into_iter().for_each(|record| machine.record(record));
@@ -73,21 +77,22 @@ impl Driver<'_> {
     async fn run(&mut self) -> Result<Arc<Outcome>, Error> {
         loop {
             let step = self.machine.next(self.started.elapsed());
-            if let Step::Done(outcome) = step {
+            if !matches!(step, Step::Done(_)) {
+                self.save().await?;
+                self.executor.reporter().let_reader_catch_up().await;
+            }
+            let span = self.turn.clone().unwrap_or_else(Span::none);
+            if let Some(outcome) = self.perform(step).instrument(span).await? {
                 return Ok(outcome);
             }
-            self.save().await?;
-            self.executor.reporter().let_reader_catch_up().await;
-            let span = self.turn.clone().unwrap_or_else(Span::none);
-            self.perform(step).instrument(span).await?;
         }
     }
 
-    async fn perform(&mut self, step: Step) -> Result<(), Error> {
+    async fn perform(&mut self, step: Step) -> Result<Option<Arc<Outcome>>, Error> {
         let (executor, conversation) = (self.executor, self.machine.conversation());
         let answer = match step {
             Step::CallModel(call) => executor.call_model(call, conversation).await,
-            Step::RunTools(jobs) => return self.run_tools(jobs).await,
+            Step::RunTools(jobs) => return self.run_tools(jobs).await.map(|()| None),
             Step::Poll(queue) => executor.poll(queue),
             Step::Hook(hook) => Box::pin(executor.hook(hook, conversation)).await,
             Step::Compact(target) => Box::pin(executor.compact(target, conversation)).await,
@@ -95,10 +100,10 @@ impl Driver<'_> {
                 tokio::time::sleep(wait).await;
                 Answer::Proceed
             }
-            Step::Done(_) => return Ok(()),
+            Step::Done(outcome) => return Ok(Some(outcome)),
         };
         self.feed(Some(answer));
-        Ok(())
+        Ok(None)
     }
 
     /// Stores each result, and each bill of a sub-agent, as it comes.

@@ -84,6 +84,7 @@ pub enum AgentEvent {
         result: Box<ToolResult>,
     },
     /// The history was compacted.
+    #[non_exhaustive]
     Compacted {
         /// Why.
         reason: CompactionReason,

@@ -21,7 +21,7 @@ pub struct ExecutionLimits {
     pub max_turns: usize,
     /// Input, cache writes and output, with summaries and sub-agents. Cache reads do not count. Default: 1,000,000.
     pub max_total_tokens: usize,
-    /// Time, not counting waits for approval or attempts that stalled. Default: 600 s.
+    /// Time, not counting waits for approval, attempts that stalled and calls that timed out. Default: 600 s.
     pub max_duration: Duration,
     /// How often the same calls may get the same results, alone or in a cycle of up to four turns, before the model is
     /// warned. The next time the run stops. `None` switches this off. Default: 3.

@@ -28,8 +28,8 @@ impl Agent {
                 let conversation = machine.conversation();
                 let answer = match step {
                     Step::CallModel(call) => {
-                        let (run, messages) = (RunView::of(conversation), conversation.messages().to_vec());
-                        return Ok(executor.request(call, &run, messages).await?);
+                        let messages = executor.history_for(call, conversation).await?;
+                        return Ok(executor.request(call, &RunView::of(conversation), messages).await?);
                     }
                     Step::Hook(hook @ Hook::Input(_)) => executor.hook(hook, conversation).await,
                     Step::Compact(target) => executor.compact_with(None, target, conversation).await,

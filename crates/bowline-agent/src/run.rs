@@ -65,11 +65,12 @@ enum State<'a> {
 
 impl<'a> Run<'a> {
     pub(crate) fn start(config: &'a AgentLoopConfig, context: &'a mut AgentContext, start: Start) -> Self {
-        Self::new(Self::prepare(context), |reporter| drive(config, context, start, reporter))
+        Self::new(Self::prepare(context, &start), |reporter| drive(config, context, start, reporter))
     }
 
     /// Readies a context for a run, and gives its handle and the reporter of that run.
-    pub(crate) fn prepare(context: &AgentContext) -> (AgentHandle, Reporter) {
+    pub(crate) fn prepare(context: &mut AgentContext, start: &Start) -> (AgentHandle, Reporter) {
+        context.lost_prompt |= matches!(start, Start::Prompt(_));
         context.equipment.handle.begin_run();
         (context.handle(), Reporter::under(context.equipment.inheritance.as_ref().map(|above| above.reporter.clone())))
     }

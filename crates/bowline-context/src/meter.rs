@@ -159,7 +159,7 @@ impl Meter {
         let regrown = self.kept.saturating_mul(REGROWTH).max(target.budget / 2);
         match frame.trigger {
             Trigger::WhenRegrown if self.was_full && history_tokens > regrown => {
-                Some(Target { reason: CompactionReason::Economy, ..target })
+                Some(Target { reason: CompactionReason::Regrown, ..target })
             }
             Trigger::WhenRegrown | Trigger::WhenFull => None,
             Trigger::Economy(rates) => self.pays(frame, history_tokens, rates),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Target {
-    /// The most that the history should hold afterwards.
+    /// The most that the history should hold afterwards, unless what must stay is [large](Self::around).
     pub tokens: usize,
     /// The most that it may hold in order to keep the newest turn uncut.
     pub budget: usize,
@@ -24,16 +24,28 @@ impl Target {
     pub fn new(tokens: usize, reason: CompactionReason) -> Self {
         Self { tokens, budget: tokens, limit: tokens, reason }
     }
+
+    /// The size to aim for when what must stay, with the newest turn, takes `fixed` tokens.
+    ///
+    /// One large message must not push out all the rest while the budget has room. So the rest may have half the
+    /// target in any case, but no more than half of that room. After an overflow the budget is in doubt.
+    pub fn around(&self, fixed: usize) -> usize {
+        let rest = self.tokens.min(self.budget.saturating_sub(fixed)) / 2;
+        if self.reason == CompactionReason::Overflow || rest == 0 { self.tokens } else { self.tokens.max(fixed + rest) }
+    }
 }
 
 /// Why a history is compacted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum CompactionReason {
     /// It passed its budget.
     Full,
     /// The vendor refused it as too long.
     Overflow,
+    /// It was full before, and has [grown again](Trigger::WhenRegrown).
+    Regrown,
     /// A shorter one is cheaper from here on.
     Economy,
     /// The caller asked.
@@ -45,6 +57,7 @@ impl fmt::Display for CompactionReason {
         f.pad(match self {
             Self::Full => "full",
             Self::Overflow => "overflow",
+            Self::Regrown => "regrown",
             Self::Economy => "economy",
             Self::Requested => "requested",
         })
@@ -54,6 +67,7 @@ impl fmt::Display for CompactionReason {
 /// When a strategy wants to run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Trigger {
     /// When the prompt passes its budget.
     WhenFull,

@@ -77,6 +77,7 @@ impl RetryConfig {
 
 /// Which try at one reply this is. Every reply starts from the default: the primary model's first try.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Attempt {
     /// The model that is asked: 0 is the primary, and 1 the first fallback.
     pub route: usize,

@@ -8,6 +8,7 @@ use crate::SessionStats;
 /// Why a request was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Purpose {
     /// A turn of the conversation.
     Turn,

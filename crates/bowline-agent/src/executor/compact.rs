@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use bowline_context::{CompactionRequest, Summarizer, Target, compact};
-use bowline_core::{Block, CacheConfig, Error, Message, Role, StreamConfig, Text};
+use bowline_core::{Block, CacheConfig, Error, ErrorKind, Message, Role, StreamConfig, Text};
 use bowline_pricing::Purpose;
 
 use super::Executor;
@@ -79,7 +79,8 @@ impl Summarizer for OwnModel<'_> {
         let mut retries = 0;
         loop {
             let error = match self.executor.attempt(0, request.clone(), Purpose::Summary).await {
-                Err(NoReply::Failed(error)) => error,
+                // The default compaction can stand in, so a summary is not worth a second long wait.
+                Err(NoReply::Failed(error)) if error.kind() != ErrorKind::Stall => error,
                 ended => return Ok(ended?),
             };
             tokio::time::sleep(config.retry_config.delay(&error, retries, fastrand::u16(..)).ok_or(error)?).await;

@@ -61,7 +61,11 @@ impl Executor<'_> {
         LedgerEntry::new(provider, &self.rules.model(route).id, self.cost(route), purpose, usage, complete)
     }
 
-    async fn history_for(&self, call: ModelCall, conversation: &Conversation) -> Result<Vec<Message>, NoReply> {
+    pub(crate) async fn history_for(
+        &self,
+        call: ModelCall,
+        conversation: &Conversation,
+    ) -> Result<Vec<Message>, NoReply> {
         match call.fit_to {
             Some(target) => Box::pin(self.fitted_copy(call.route, target, conversation)).await.map_err(NoReply::Failed),
             None => {

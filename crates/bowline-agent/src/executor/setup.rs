@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bowline_context::{ContextConfig, Meter, SharedState, overhead_tokens};
-use bowline_core::{CostConfig, Error, ModelConfig, RetryConfig, ToolDefinition};
+use bowline_core::{CostConfig, Error, ModelConfig, RetryConfig, StreamConfig, ToolDefinition};
 use bowline_pricing::Budget;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -135,7 +135,15 @@ fn rules(
         retry,
         context: config.context_config.clone().unwrap_or_else(|| ContextConfig::for_model(model)),
         window: model.map(|model| model.context_window as usize),
-        max_output: cap.or(model.map(|model| model.max_tokens)).unwrap_or(0) as usize,
+        max_output: StreamConfig {
+            model: id.into(),
+            model_config: model.cloned(),
+            max_tokens: cap,
+            thinking_level: config.thinking_level,
+            ..StreamConfig::default()
+        }
+        .output_cap()
+        .unwrap_or(0) as usize,
     };
     let fallbacks = config.fallbacks.iter().filter(|_| !shared.strict);
     let definitions: Vec<ToolDefinition> = tools.iter().map(|tool| tool.definition.clone()).collect();

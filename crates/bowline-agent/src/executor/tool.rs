@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use bowline_context::cap_tool_output;
 use bowline_core::{Content, ToolContext, ToolOutput, ToolResult};
+use tokio::time::Instant;
 use tracing::{Instrument, field::Empty};
 
 use super::Executor;
@@ -52,7 +53,12 @@ impl Executor<'_> {
         self.reporter().push([AgentEvent::ToolStart { call: Box::new(call.clone()) }]);
         let (reporter, id) = (self.reporter().clone(), call.id.clone());
         let context = ToolContext::new(&call.id, move |update| reporter.progress(&id, update)).with_scope(scope);
-        guarded(tool.traits.time_limit, async { tool.body.call(&call.arguments, context).await }).await
+        let (limit, started) = (tool.traits.time_limit, Instant::now());
+        let returned = guarded(limit, async { tool.body.call(&call.arguments, context).await }).await;
+        if returned.is_err() && started.elapsed() >= limit {
+            self.reporter().stalled(limit);
+        }
+        returned
     }
 
     async fn result(&self, job: &ToolJob, returned: Result<ToolOutput, String>) -> ToolResult {

@@ -17,6 +17,11 @@ const UNHEARD: &str = "the latest prompt was refused or interrupted before it en
 const REPEATING: &str = "You have made the same tool calls several times and got the same results each time. \
     Try something else, or answer with what you have. If you repeat them again, the run stops.";
 
+/// Why a run cannot be resumed: whatever came of going on would be the answer to an earlier prompt.
+pub(crate) fn unheard() -> Error {
+    Error::new(ErrorKind::NoAnswer, UNHEARD)
+}
+
 impl<C: BorrowMut<Conversation>> Machine<C> {
     /// Hands out the step of this phase, or moves to the next phase where there is nothing to wait for.
     pub(super) fn advance(&mut self) -> ControlFlow<Step, Phase> {
@@ -53,7 +58,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
             (_, Answer::Billed(entry)) => return self.note(Record::Billed(entry)),
             (_, Answer::ExtensionState(name, state)) => return self.note(Record::ExtensionState { name, state }),
             (_, Answer::Stalled(time)) => {
-                self.stalled = self.stalled.saturating_add(time);
+                self.stalled_in_step = self.stalled_in_step.saturating_add(time);
                 return None;
             }
             (Phase::Admit(source), Answer::Screened(messages)) => self.admit(*source, messages),
@@ -101,10 +106,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         self.configure();
         match start {
             Start::Compact => self.compact_now(),
-            // Whatever came of going on would be the answer to an earlier prompt.
-            Start::Resume if self.conversation().standing() == Standing::Unheard => {
-                Phase::Failing(Error::new(ErrorKind::NoAnswer, UNHEARD))
-            }
+            Start::Resume if self.conversation().standing() == Standing::Unheard => Phase::Failing(unheard()),
             Start::Resume if self.conversation().has_open_run() => self.pick_up(),
             Start::Resume => {
                 self.start_run(true);

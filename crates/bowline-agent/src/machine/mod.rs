@@ -8,6 +8,7 @@ mod flow;
 mod request;
 mod rules;
 mod step;
+mod suspects;
 mod tools;
 
 use std::borrow::BorrowMut;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::executor::{Executor, Reporter};
 use crate::{AgentEvent, CallState, Conversation, Outcome, Record, Status};
+pub(crate) use flow::unheard;
 use request::Attempts;
 pub(crate) use rules::ModelRules;
 pub use rules::Rules;
@@ -44,9 +46,12 @@ pub struct Machine<C = Conversation> {
     compact_only: Option<Ledger>,
     random: u64,
     elapsed: Duration,
-    /// The part of that time that went to attempts which stalled.
+    /// The part of that time that went to attempts which stalled and calls which timed out.
     #[serde(default)]
     stalled: Duration,
+    /// The sum of those in the current step, where they may have overlapped.
+    #[serde(default)]
+    stalled_in_step: Duration,
     records: Vec<Record>,
     #[serde(skip)]
     events: Vec<AgentEvent>,
@@ -88,6 +93,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
             random: seed,
             elapsed: Duration::ZERO,
             stalled: Duration::ZERO,
+            stalled_in_step: Duration::ZERO,
             records: Vec::new(),
             events: Vec::new(),
         };
@@ -97,7 +103,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
 
     /// The next step. `elapsed` is the time since [`new`](Self::new). Store the records before performing it.
     pub fn next(&mut self, elapsed: Duration) -> Step {
-        self.elapsed = elapsed;
+        self.set_clock(elapsed);
         loop {
             match self.advance() {
                 std::ops::ControlFlow::Break(step) => return step,
@@ -118,7 +124,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         if let Phase::Done(outcome) = &self.phase {
             return outcome.clone();
         }
-        self.elapsed = elapsed;
+        self.set_clock(elapsed);
         let outcome = self.conclude(status);
         self.phase = Phase::Done(outcome.clone());
         outcome
@@ -187,8 +193,13 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         })
     }
 
-    /// The run's time, given that before its latest pause. A stall is left out: its own limit is as long as the run's,
-    /// so it would never be retried.
+    fn set_clock(&mut self, elapsed: Duration) {
+        let step = elapsed.saturating_sub(std::mem::replace(&mut self.elapsed, elapsed));
+        self.stalled = self.stalled.saturating_add(std::mem::take(&mut self.stalled_in_step).min(step));
+    }
+
+    /// The run's time, given that before its latest pause. A stall or a timeout is left out: its own limit is as long
+    /// as the run's, so no run would survive one.
     fn time_taken(&self, earlier: Duration) -> Duration {
         earlier.saturating_add(self.elapsed.saturating_sub(self.stalled))
     }

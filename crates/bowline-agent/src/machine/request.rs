@@ -4,9 +4,10 @@ use std::borrow::BorrowMut;
 use std::time::Duration;
 
 use bowline_context::{CompactionReason, Meter, Target};
-use bowline_core::{Attempt, Error, ErrorKind, Message, Recovery, Role};
+use bowline_core::{Attempt, Error, ErrorKind, Message, Recovery};
 use serde::{Deserialize, Serialize};
 
+use super::suspects::Suspects;
 use super::{Machine, ModelCall, Phase};
 use crate::{AgentEvent, Conversation, Piece, Record, Status};
 
@@ -26,6 +27,7 @@ pub(super) struct Attempts {
     overflow: Option<Box<(Error, Vec<Message>, Meter)>>,
     /// Why the primary was left for the fallbacks.
     outage: Option<Error>,
+    suspects: Option<Suspects>,
 }
 
 impl<C: BorrowMut<Conversation>> Machine<C> {
@@ -109,7 +111,8 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         }
         let is_cured = match error.kind() {
             ErrorKind::StaleReasoning => self.unbind_replies(route),
-            ErrorKind::ImageRefused => route == 0 && self.blame_images(),
+            // Servers have too many ways to say that they take no images for all to be known.
+            ErrorKind::ImageRefused | ErrorKind::InvalidRequest => route == 0 && self.blame_images(),
             _ => false,
         };
         if is_cured {
@@ -153,16 +156,14 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         changed
     }
 
-    /// Stops sending the primary the images that came since its last reply, or all if there are none such.
+    /// Keeps the next suspects among the images from the primary. When none is left, the images were not the cause.
     fn blame_images(&mut self) -> bool {
-        let conversation = self.conversation();
-        let suspects = |messages: &[Message]| {
-            let sent = messages.iter().filter(|it| it.has_images() && !conversation.has_refused_images(it));
-            Some(sent.map(Message::fingerprint).collect::<Vec<_>>()).filter(|found| !found.is_empty())
-        };
-        let newest = conversation.messages().rsplit(|it| it.role() == Role::Assistant).next().unwrap_or_default();
-        let blamed = suspects(newest).or_else(|| suspects(conversation.messages()));
-        blamed.map(|messages| self.commit(Record::ImagesRefused(messages))).is_some()
+        let conversation = self.conversation.borrow();
+        let (blamed, is_new_try) = self.attempts.suspects.get_or_insert_with(|| Suspects::of(conversation)).next();
+        if blamed != conversation.refused_images() {
+            self.commit(Record::ImagesRefused(blamed));
+        }
+        is_new_try
     }
 
     fn shrink_history(&mut self, error: Error) -> Phase {

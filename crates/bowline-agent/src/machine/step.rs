@@ -14,6 +14,7 @@ use crate::{CallState, Conversation, Halt, Outcome, Piece};
 
 /// How a run begins.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Start {
     /// With new messages. Calls left open by an earlier run are closed without running.
     Prompt(Vec<Message>),
@@ -45,6 +46,7 @@ pub enum Step {
 
 /// A question for the extensions.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Hook {
     /// May these messages enter?
     Input(Vec<Message>),
@@ -164,7 +166,7 @@ pub enum Answer {
     ToolSuspended(usize, Box<Conversation>),
     /// A request was billed. This may come at any time, and does not end the step.
     Billed(LedgerEntry),
-    /// An attempt stalled after this time, here or in a sub-agent. This does not end the step.
+    /// An attempt stalled or a call timed out after this time, here or in a sub-agent. This does not end the step.
     Stalled(Duration),
     /// The state of the named extension changed. This does not end the step either.
     ExtensionState(String, Value),

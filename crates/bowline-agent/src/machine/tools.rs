@@ -131,7 +131,10 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
                 }
                 self.set(index, CallState::Done(result));
             }
-            Answer::Ungated(index) if running(index).is_some() => self.set(index, CallState::Waiting),
+            Answer::Ungated(index) if running(index).is_some() => {
+                self.rules.has_hooks = true;
+                self.set(index, CallState::Waiting);
+            }
             Answer::ToolSuspended(index, child) if running(index).is_some() => {
                 self.set(index, CallState::Suspended(child));
             }

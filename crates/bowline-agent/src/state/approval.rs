@@ -20,6 +20,7 @@ pub struct Approval {
 /// A person's answer to an [`Approval`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Decision {
     /// Run the call.
     Approve,

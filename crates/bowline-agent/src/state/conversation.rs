@@ -138,7 +138,7 @@ impl Conversation {
                     Piece::join(self.messages(), pieces).ok_or_else(|| misplaced("no such message"))?.into();
                 self.refused_images.retain(|refused| self.messages.list.iter().any(|it| it.fingerprint() == *refused));
             }
-            Record::ImagesRefused(messages) => self.refused_images.extend(messages),
+            Record::ImagesRefused(messages) => self.refused_images.clone_from(messages),
             Record::Measured(meter) => self.meter = meter.clone(),
             Record::ExtensionState { name, state } => {
                 if let Some(run) = &mut self.run {
@@ -167,6 +167,8 @@ impl Conversation {
         if message.role() != Role::App {
             self.standing = Standing::Open;
         }
+        // Whoever sends a refused image again wants it tried again.
+        self.refused_images.retain(|refused| *refused != message.fingerprint());
         self.overflowed &= message.role() != Role::Assistant;
         if is_reply {
             self.turns = self.turns.saturating_add(1);
@@ -213,6 +215,10 @@ impl Conversation {
 
     pub(crate) fn is_configured(&self, model: &str, window: Option<usize>, preamble: u64) -> bool {
         self.setup.as_ref().is_some_and(|setup| (&*setup.0, setup.1, setup.2) == (model, window, preamble))
+    }
+
+    pub(crate) fn refused_images(&self) -> &[u64] {
+        &self.refused_images
     }
 
     pub(crate) fn has_refused_images(&self, message: &Message) -> bool {

@@ -20,6 +20,7 @@ use crate::Status;
 #[non_exhaustive]
 pub enum Record {
     /// A run began, with fresh counters.
+    #[non_exhaustive]
     RunStarted {
         /// A random number that names the run in traces.
         id: u64,
@@ -31,6 +32,7 @@ pub enum Record {
         resumed: bool,
     },
     /// The model, the system prompt or the tools are not those of the run before.
+    #[non_exhaustive]
     Configured {
         /// The model id.
         model: String,
@@ -73,7 +75,7 @@ pub enum Record {
     },
     /// What is known about the size of the context changed.
     Measured(Meter),
-    /// The model refused the images in the messages with these [fingerprints](Message::fingerprint).
+    /// The [fingerprints](Message::fingerprint) of all the messages whose images are now kept from the model.
     ImagesRefused(Vec<u64>),
     /// An extension's state changed.
     ExtensionState {

@@ -202,3 +202,50 @@ async fn a_window_that_was_only_guessed_refuses_no_later_task() {
     assert_eq!(agent.prompt("go").await.unwrap().answer(), Ok("ok"));
     assert_eq!(agent.prompt(words(2_000)).await.unwrap().answer(), Ok("ok"));
 }
+
+fn chatting(stop: StopReason) -> ScriptedProvider {
+    ScriptedProvider::from_fn(move |request| {
+        say(&words(400)).with_stop(stop.clone()).with_usage(Usage::new(prompt_size(request) as u64, 10))
+    })
+}
+
+fn text_of(tokens: usize) -> String {
+    words(tokens * 1_000 / estimate_tokens(&words(1_000)))
+}
+
+#[tokio::test]
+async fn a_long_paste_does_not_push_out_a_history_that_fits_beside_it() {
+    let provider = chatting(StopReason::EndTurn);
+    let mut agent = agent_for(model("main", 128_000), &provider);
+    while !texts(agent.messages()).iter().any(|text| text.contains("Earlier messages were removed")) {
+        agent.prompt(words(100)).await.unwrap().answer().unwrap();
+    }
+    let recent = agent.messages()[agent.messages().len() - 10..].to_vec();
+    agent.prompt(text_of(66_000)).await.unwrap().answer().unwrap();
+    assert!(
+        last_request(&provider).messages.windows(10).any(|kept| kept.iter().zip(&recent).all(|(a, b)| a.is_same(b)))
+    );
+}
+
+#[tokio::test]
+async fn a_prompt_that_got_no_whole_answer_makes_room_for_the_next() {
+    for stop in [StopReason::MaxTokens, StopReason::Refusal("refusal".into())] {
+        let provider = chatting(stop);
+        let mut agent = agent_for(model("main", 128_000), &provider);
+        let second = format!("Now this: {}", text_of(55_000));
+        let status = agent.prompt(text_of(55_000)).await.unwrap().status;
+        assert_eq!(agent.prompt(second.as_str()).await.unwrap().status, status);
+        assert_eq!(texts(&last_request(&provider).messages).last(), Some(&second));
+    }
+}
+
+#[tokio::test]
+async fn an_output_cap_that_thinking_raised_still_fits_the_window() {
+    let mut claude = ModelConfig::custom(Protocol::Anthropic, "gateway", "http://h", "claude-sonnet-4-5", "Claude");
+    claude.context_window = 128_000;
+    let provider = chatting(StopReason::EndTurn);
+    let mut agent = agent_for(claude, &provider).configure(|config| config.thinking_level = ThinkingLevel::Max);
+    agent.prompt(text_of(95_000)).await.unwrap().answer().unwrap();
+    let request = last_request(&provider);
+    assert!(prompt_size(&request) + request.output_cap().unwrap() as usize <= 128_000);
+}

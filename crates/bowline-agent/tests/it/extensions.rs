@@ -219,3 +219,19 @@ fn state_that_could_not_be_read_back_is_refused() {
     context.set_state("text").unwrap();
     assert!(context.state::<u32>().is_err());
 }
+
+#[tokio::test]
+async fn a_machine_learns_of_hooks_from_the_executor_that_has_them() {
+    use bowline_agent::machine::{Executor, Machine, Reporter, Start, Step};
+
+    let old = scripted([call("work")]).0.with_tool(fixed("work", "done"));
+    let new = old.fresh().with_tool_middleware(ask_for("work"));
+    let reporter = Reporter::default();
+    let [old, new] = [&old, &new].map(|agent| Executor::new(agent, reporter.clone()).unwrap());
+    let mut machine = Machine::new(Conversation::default(), old.rules().clone(), Start::Prompt(vec!["go".into()]), 1);
+    let Step::CallModel(call) = machine.next(Duration::ZERO) else { panic!("no request") };
+    machine.feed(reporter.watch(old.call_model(call, machine.conversation()), drop).await);
+    let Step::RunTools(mut jobs) = machine.next(Duration::ZERO) else { panic!("no call") };
+    machine.feed(new.run_tool(jobs.remove(0)).await);
+    assert!(matches!(machine.next(Duration::ZERO), Step::Hook(_)));
+}

@@ -92,3 +92,15 @@ async fn loop_detection_can_be_eased_or_switched_off() {
         assert_eq!((outcome.status, outcome.turns), (Status::Limit(status), turns));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn calls_that_time_out_do_not_use_up_the_runs_time_and_count_once_if_they_overlap() {
+    let log = Log::default();
+    let provider = numbered(|number, _| match number {
+        0 => calls(&["hang"; 8]),
+        _ => ScriptedReply::call("work", format!(r#"{{"n":{number}}}"#).as_str()).after(130 * SECOND),
+    });
+    let hang = log.slow_tool("hang", Duration::from_hours(1)).read_only();
+    let outcome = agent_on(&provider).with_tool(hang).with_tool(log.tool("work")).prompt("go").await.unwrap();
+    assert_eq!((outcome.status, outcome.turns), (Status::Limit(Limit::Duration), 1 + 5));
+}

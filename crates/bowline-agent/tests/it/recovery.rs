@@ -196,6 +196,40 @@ async fn a_refused_image_is_left_out_from_then_on_and_the_others_are_still_sent(
     assert_eq!(last_request(&other).messages[2], picture(2));
 }
 
+fn images_sent(request: &StreamConfig) -> Vec<bool> {
+    request.messages.iter().filter(|it| it.role() == Role::User).map(Message::has_images).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_image_is_not_blamed_for_an_old_one_and_may_be_sent_again() {
+    let is_mended = Log::default();
+    let mended = is_mended.clone();
+    let provider = ScriptedProvider::from_fn(move |request| {
+        let refuses = mended.lines().is_empty() && request.messages.contains(&picture(1));
+        if refuses { fail(ErrorKind::ImageRefused) } else { say("I see.") }
+    });
+    let mut agent = agent_on(&provider).with_conversation(vec![picture(1), Message::assistant("A dot.")]);
+    agent.prompt(picture(2)).await.unwrap().answer().unwrap();
+    assert_eq!(images_sent(&last_request(&provider)), [false, true]);
+    assert_eq!(images_sent(&agent.next_request("And?").unwrap()), [false, true, false]);
+
+    is_mended.push("now");
+    agent.prompt(picture(1)).await.unwrap().answer().unwrap();
+    assert_eq!(images_sent(&last_request(&provider)), [true; 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_invalid_request_is_tried_without_its_images_which_stay_if_they_were_not_the_cause() {
+    let (mut agent, provider) = scripted([fail(ErrorKind::InvalidRequest), say("I cannot see it.")]);
+    agent.prompt(picture(1)).await.unwrap().answer().unwrap();
+    assert_eq!(images_sent(&last_request(&provider)), [false]);
+
+    let (mut agent, provider) = scripted([fail(ErrorKind::InvalidRequest), fail(ErrorKind::InvalidRequest), say("Hi")]);
+    assert_eq!(agent.prompt(picture(1)).await.unwrap_err().kind(), ErrorKind::InvalidRequest);
+    agent.resume().await.unwrap().answer().unwrap();
+    assert_eq!(images_sent(&last_request(&provider)), [true]);
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_model_that_takes_no_images_answers_as_the_primary_and_as_a_fallback() {
     let text_only = ScriptedProvider::from_fn(|request| match request.messages.iter().any(Message::has_images) {
@@ -233,4 +267,13 @@ async fn a_summary_is_retried_and_keeps_to_the_models_cap() {
     assert_eq!(agent.compact().await.unwrap().status, Status::Complete);
     assert!(texts(agent.messages()).iter().any(|text| text.contains("They asked a lot.")));
     assert_eq!(last_request(&provider).max_tokens, Some(2_000));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_summary_that_stalls_gives_way_to_the_default() {
+    let provider = ScriptedProvider::from_fn(|_| fail(ErrorKind::Stall).after(Timeouts::default().idle));
+    let agent = agent_for(model("main", 90_000), &provider).with_conversation(exchanges(300));
+    let mut agent = agent.with_compaction(SummarizingCompaction);
+    assert_eq!(agent.compact().await.unwrap().status, Status::Complete);
+    assert_eq!((provider.requests().len(), agent.messages().len() < 600), (1, true));
 }

@@ -75,3 +75,17 @@ async fn a_prompt_that_is_cancelled_before_its_first_step_is_kept() {
     assert_eq!(run.await.unwrap().status, Status::Cancelled);
     assert_eq!(agent.resume().await.unwrap().answer(), Ok("two"));
 }
+
+#[tokio::test]
+async fn a_prompt_whose_run_never_began_is_not_given_the_answer_before() {
+    let mut agent = scripted([say("one"), say("two")]).0;
+    agent.prompt("first").await.unwrap().answer().unwrap();
+    drop(agent.prompt("dropped"));
+    assert_eq!(agent.resume().await.unwrap_err().kind(), ErrorKind::NoAnswer);
+
+    assert_eq!(agent.prompt("second").await.unwrap().answer(), Ok("two"));
+    agent.config_mut().max_tokens = Some(0);
+    assert_eq!(agent.prompt("third").await.unwrap_err().kind(), ErrorKind::Config);
+    agent.config_mut().max_tokens = None;
+    assert_eq!(agent.resume().await.unwrap_err().kind(), ErrorKind::NoAnswer);
+}

@@ -31,7 +31,7 @@ pub trait CompactionStrategy: Send + Sync {
     /// When it cannot. [`compact`] then falls back to [`DefaultCompaction`].
     async fn compact(&self, request: CompactionRequest<'_>) -> Result<Compaction, Error>;
 
-    /// When the strategy wants to run.
+    /// When the strategy wants to run. Unless it says otherwise, only when it must.
     fn trigger(&self) -> Trigger {
         Trigger::WhenFull
     }

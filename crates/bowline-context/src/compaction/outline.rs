@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use bowline_core::{Message, Role};
+use bowline_core::{Message, Role, StopReason};
 
-use super::digest::is_digest;
+use super::digest::{LEAST_TOKENS, is_digest};
+use super::tokens;
 
 const INTERIM: &str = "interim reply";
 
@@ -41,7 +42,17 @@ pub(super) struct Outline {
 }
 
 impl Outline {
-    pub fn of(messages: &[Message]) -> Self {
+    /// A reply that was cut off leaves its task open, unless what must stay would then be over `limit`.
+    pub fn of(messages: &[Message], limit: usize) -> Self {
+        let is_refusal = |reply: &Message| matches!(reply.reply().map(|it| &it.stop), Some(StopReason::Refusal(_)));
+        let strict = Self::with_ends(messages, |reply| reply.is_answer() || is_refusal(reply));
+        let duties = strict.groups.iter().filter(|group| group.duty.is_some());
+        let size: usize = duties.map(|group| tokens(&messages[group.messages.clone()])).sum();
+        if size + LEAST_TOKENS <= limit { strict } else { Self::with_ends(messages, |_| true) }
+    }
+
+    /// `ends` says whether a reply without calls ends its exchange, if the user speaks next.
+    fn with_ends(messages: &[Message], ends: impl Fn(&Message) -> bool) -> Self {
         let mut groups = group(messages);
         let mut open_from = 0;
         let mut answer: Option<usize> = None;
@@ -52,7 +63,8 @@ impl Outline {
                         groups[interim].followed_by = Some(at);
                     }
                     let is_marked = messages[groups[at].messages.clone()].iter().any(|it| it.label() == Some(INTERIM));
-                    answer = (messages[groups[at].messages.start].is_answer() && !is_marked).then_some(at);
+                    answer = (groups[at].calls == 0 && !is_marked && ends(&messages[groups[at].messages.start]))
+                        .then_some(at);
                 }
                 Role::User => {
                     if let Some(answer) = answer.take() {

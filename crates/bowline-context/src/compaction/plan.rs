@@ -38,7 +38,7 @@ pub(super) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub async fn new(request: CompactionRequest<'a>, appetite: Appetite) -> Result<Self, Error> {
-        let outline = Outline::of(request.messages);
+        let outline = Outline::of(request.messages, request.target.limit);
         let kept = vec![false; outline.groups.len()];
         let mut plan = Self { request, outline, messages: request.messages.to_vec(), kept, used: 0, digest_tokens: 0 };
         if !request.config.truncate_tool_output_on_append {
@@ -49,7 +49,8 @@ impl<'a> Plan<'a> {
         plan.keep_duties()?;
         plan.keep_newest().await;
 
-        let room = request.target.tokens.saturating_sub(plan.used);
+        plan.request.target.tokens = request.target.around(plan.used);
+        let room = plan.request.target.tokens.saturating_sub(plan.used);
         // An earlier digest may hold a summary, which a strategy with a smaller appetite should not cut.
         let earlier = request.messages.iter().find(|message| digest::is_digest(message)).map_or(0, Message::tokens);
         plan.digest_tokens = appetite.digest.min(room / 3).max(earlier.min(room / 2)).max(digest::LEAST_TOKENS);

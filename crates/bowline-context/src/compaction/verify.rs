@@ -8,7 +8,7 @@ use super::{CompactionRequest, digest, tokens};
 /// Says what the strategy did wrong, if anything.
 pub(super) fn verify(request: &CompactionRequest, result: &[Message]) -> Result<(), String> {
     let (history, target) = (request.messages, request.target);
-    let outline = Outline::of(history);
+    let outline = Outline::of(history, target.limit);
 
     let mut rest = result.iter();
     for (at, message) in history.iter().enumerate() {
@@ -38,7 +38,7 @@ pub(super) fn verify(request: &CompactionRequest, result: &[Message]) -> Result<
     // Only what must stay and the newest turn excuse a history that is over the target.
     let groups = outline.groups.iter().enumerate().filter(|(at, group)| group.duty.is_some() || *at >= outline.newest);
     let excused: usize = groups.map(|(_, group)| tokens(&history[group.messages.clone()])).sum();
-    let allowed = (excused + digest::LEAST_TOKENS).min(target.limit).max(target.tokens);
+    let allowed = (excused + digest::LEAST_TOKENS).min(target.limit).max(target.around(excused));
     match tokens(result) {
         size if size > allowed => Err(format!("kept {size} tokens, where the target was {}", target.tokens)),
         _ => Ok(()),

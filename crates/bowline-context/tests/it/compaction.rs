@@ -96,7 +96,7 @@ fn an_unseen_result_stays_uncut_while_it_fits_the_budget() {
     (request.target.budget, request.target.limit) = (8_000, 9_000);
     let result = block_on(compact(None, request)).unwrap().messages;
     assert!(result.last().unwrap().is_same(history.last().unwrap()));
-    assert!(size(&result) < 6_300);
+    assert!((6_300..7_100).contains(&size(&result)), "the rest gets half of the room that is left");
 }
 
 #[test]

@@ -118,3 +118,11 @@ pub(super) fn canonical_id(id: &str) -> Option<String> {
     let words: Vec<_> = name.split(['-', '.']).take_while(|word| !is_date(word) && !is_revision(word)).collect();
     Some(words.join("-"))
 }
+
+/// Whether the id names a model of another maker. An id that names none may be a gateway's alias for Claude.
+pub(super) fn is_other_family(id: &str) -> bool {
+    const FAMILIES: [&str; 12] =
+        ["qwen", "glm", "kimi", "minimax", "deepseek", "mimo", "llama", "gemma", "stral", "gpt", "grok", "gemini"];
+    let id = bare(id);
+    FAMILIES.iter().any(|family| id.contains(family))
+}

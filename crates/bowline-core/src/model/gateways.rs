@@ -112,9 +112,6 @@ impl ModelConfig {
         let mut config = Self::custom(protocol, provider, &format!("{root}/{path}"), id, id);
         config.endpoint = Endpoint::Bearer;
         match protocol {
-            Protocol::Anthropic if ClaudeCompat::from_id(id).is_none() => {
-                config.claude_compat = Some(ClaudeCompat::imitation());
-            }
             Protocol::OpenAiResponses if name.starts_with("gpt-") => {
                 config.compat = Some(OpenAiCompat::openai_model(id));
             }

@@ -142,12 +142,14 @@ impl ModelConfig {
     }
 
     fn claude(&self, id: &str) -> Option<ClaudeCompat> {
-        self.claude_compat.or_else(|| ClaudeCompat::from_id(id))
+        let imitation =
+            || (self.protocol == Protocol::Anthropic && claude::is_other_family(id)).then(ClaudeCompat::imitation);
+        self.claude_compat.or_else(|| ClaudeCompat::from_id(id)).or_else(imitation)
     }
 }
 
 impl StreamConfig {
-    /// What the requested model takes as Claude: as declared, or else as its id says. `None` if it is not Claude.
+    /// What the requested model takes as Claude: as declared, or else as its id says. `None` if the id does not tell.
     pub fn claude_compat(&self) -> Option<ClaudeCompat> {
         self.model_config.as_ref()?.claude(&self.model)
     }

@@ -117,6 +117,7 @@ pub enum SeedField {
 /// When a model takes a temperature. At other times, setting one is an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum TemperatureRule {
     /// At every thinking level.
     Always,
@@ -140,6 +141,7 @@ pub enum ThinkingSwitch {
 /// Whether reasoning goes back to the Chat Completions server that wrote it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ReasoningReplay {
     /// Yes, in the field that it came in.
     AsReceived,

@@ -127,6 +127,17 @@ fn claudes_traits_follow_its_version_unless_declared() {
 }
 
 #[test]
+fn another_makers_model_on_anthropics_protocol_is_no_claude() {
+    let on =
+        |protocol, id| StreamConfig::for_model(ModelConfig::custom(protocol, "p", "http://h", id, id)).claude_compat();
+    for id in ["MiniMax-M3", "zai-org/GLM-5.3", "qwen3-coder:30b", "devstral-small"] {
+        assert_eq!(on(Protocol::Anthropic, id), Some(ClaudeCompat::imitation()), "{id}");
+        assert_eq!(on(Protocol::Bedrock, id), None, "{id}");
+    }
+    assert_eq!(on(Protocol::Anthropic, "team-default"), None);
+}
+
+#[test]
 fn sampling_that_a_vendor_rejects_is_refused_by_name() {
     for (model, takes_temperature, takes_seed) in [
         (ModelConfig::claude_haiku_4_5(), false, false),

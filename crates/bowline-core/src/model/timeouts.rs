@@ -35,6 +35,7 @@ impl Timeouts {
 
     /// These limits, each cut to a year, so that it can be added to any instant.
     #[must_use]
+    #[doc(hidden)]
     pub fn finite(self) -> Self {
         let [connect, first_byte, idle, no_progress] = [self.connect, self.first_byte, self.idle, self.no_progress]
             .map(|limit| limit.min(Duration::from_hours(24 * 365)));

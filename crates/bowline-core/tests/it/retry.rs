@@ -45,8 +45,11 @@ fn each_model_has_its_own_retries_and_then_hands_on() {
 
 #[test]
 fn a_permanent_failure_ends_it_on_the_primary_and_hands_on_from_a_fallback() {
-    let recover =
-        |route, error: Error| Attempt { route, ..Attempt::default() }.recover(&error, &[RetryConfig::default(); 3], 0);
+    let recover = |route, error: Error| {
+        let mut attempt = Attempt::default();
+        attempt.route = route;
+        attempt.recover(&error, &[RetryConfig::default(); 3], 0)
+    };
     let steps = [0, 1, 2].map(|route| recover(route, error(ErrorKind::Auth)));
     assert_eq!(steps, [Recovery::GiveUp, Recovery::FallBack, Recovery::GiveUp]);
     assert_eq!(recover(0, error(ErrorKind::RateLimit).with_retryable(false)), Recovery::FallBack);

@@ -76,6 +76,8 @@ pub(super) const SIGNS: &[Sign] = &[
             "image_url is only supported", "unknown variant `image_url`", "not a multimodal model",
             "not support multimodal", "could not process image", "unable to process input image",
             "image exceeds", "image dimensions exceed", "image does not match the provided media type",
+            "image input is not enabled", "required for image input", "].content must be a string",
+            "messages.content.type",
         ],
     },
     Sign {

@@ -49,7 +49,7 @@ async fn run(world: &World, agent: &mut Agent, store: Option<&MemoryStore>) -> O
     let mut run = match start {
         Start::Prompt(messages) => agent.prompt_messages(messages),
         Start::Resume => agent.resume(),
-        Start::Compact => agent.compact(),
+        _ => agent.compact(),
     };
     let read = async {
         for _ in 0..world.pick(150) {

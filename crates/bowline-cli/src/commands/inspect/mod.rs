@@ -103,6 +103,7 @@ impl Report {
             Purpose::Turn => format!("turn {}", self.turns + 1),
             Purpose::Summary => "summary".into(),
             Purpose::SubAgent => "sub-agent".into(),
+            _ => "other request".into(),
         };
         let (usage, model) = (bill.usage, clean::exact(&bill.model));
         let cost = bill.cost_usd.map_or("cost unknown".into(), |usd| format!("${usd:.6}"));
