@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bowline_core::{CostConfig, Error, PriceSource};
+use bowline_core::{CostConfig, Error, ModelConfig, PriceSource};
 use serde::{Deserialize, Serialize};
 
 /// The providers that are priced from a table. A row for any other could never apply, so it is taken for a slip.
@@ -112,7 +112,12 @@ pub(super) fn check(key: &str, row: &PriceRow) -> Result<(), String> {
         Some((provider, id))
             if PROVIDERS.contains(&provider) && !id.is_empty() && !id.contains(char::is_whitespace) =>
         {
-            row.cost.validate().map_err(|error| error.message().into())
+            // Few ids have an underscore, which every preset's name has.
+            let preset = id.contains('_').then(|| ModelConfig::presets().find(|(name, _)| *name == id)).flatten();
+            match preset {
+                Some((_, model)) => Err(format!("that is a preset's name; a row is named by the id, {}", model.id)),
+                None => row.cost.validate().map_err(|error| error.message().into()),
+            }
         }
         _ => Err(format!("a row's name is `provider/model`, where the provider is one of {}", PROVIDERS.join(", "))),
     }

@@ -108,6 +108,7 @@ fn a_leap_in_a_known_price_is_refused() {
     assert!(check(json!({}), input(1.6e-5)).is_ok());
     assert!(check(json!({}), cached()).is_ok(), "a first cache rate is no move");
     assert!(check(cached(), json!({})).is_err(), "a lost one is");
+    assert!(check(json!({}), json!({"cache_creation_input_token_cost": 2.5e-3})).is_err(), "and so is a dear one");
     let tier = json!({"input_cost_per_token_above_9k_tokens": 4e-5, "output_cost_per_token_above_9k_tokens": 2e-5});
     assert_mentions(&check(json!({}), tier).unwrap_err(), &["above 9000 tokens"]);
 }
@@ -116,7 +117,7 @@ fn a_leap_in_a_known_price_is_refused() {
 fn corrections_and_a_users_own_rows_survive_a_refresh() {
     let mut old = PriceTable::default();
     old.insert("openai", "gpt-x", CostConfig::new(1.0, 10.0)).unwrap();
-    let source = json!({"gpt-x": entry("openai", json!({})), "dashscope/qwen3.8-max": entry("dashscope", json!({}))});
+    let source = json!({"gpt-x": entry("openai", json!({})), "dashscope/qwen3.8-max": entry("dashscope", json!({"output_cost_per_token": 6e-6}))});
     let refresh = refresh(&old, &source, 0).unwrap();
     assert_eq!(refresh.table.get("openai", "gpt-x"), old.get("openai", "gpt-x"));
     assert_eq!(refresh.table.get("qwen", "qwen3.8-max"), PriceTable::bundled().unwrap().get("qwen", "qwen3.8-max"));
@@ -130,4 +131,19 @@ fn the_twelve_hour_write_stands_for_the_hour_that_openai_lacks() {
     assert_eq!(table.price("openai", "gpt-x"), Some(CostConfig::new(2.0, 10.0).with_cache_write_1h(5.0)));
     let bundled = PriceTable::bundled().unwrap().price("openai", "gpt-6-sol").unwrap();
     assert!(bundled.cache_write_1h_per_million > bundled.cache_write_per_million);
+}
+
+#[test]
+fn a_correction_lapses_when_the_source_changes_the_price() {
+    let dearer = entry("dashscope", json!({"input_cost_per_token": 4e-6, "output_cost_per_token": 12e-6}));
+    let table = read(&json!({"dashscope/qwen3.8-max": dearer}));
+    assert_eq!(table.price("qwen", "qwen3.8-max"), Some(CostConfig::new(4.0, 12.0)));
+}
+
+#[test]
+fn an_empty_list_of_tiers_or_changes_is_none() {
+    for empty in [json!(null), json!([])] {
+        let table = read(&gpt(json!({"tiered_pricing": empty, "scheduled_pricing": empty})));
+        assert_eq!(table.price("openai", "gpt-x"), Some(CostConfig::new(2.0, 10.0)));
+    }
 }

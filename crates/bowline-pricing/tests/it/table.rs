@@ -1,5 +1,6 @@
 use bowline_core::{CostConfig, ModelConfig, PriceSource};
 use bowline_pricing::PriceTable;
+use bowline_pricing::prices::PriceRow;
 
 use crate::assert_mentions;
 
@@ -13,10 +14,24 @@ fn the_bundled_table_is_whole_sourced_and_as_the_task_writes_it() {
     for (name, model) in ModelConfig::presets() {
         assert!(table.get(&model.provider, &model.id).is_some(), "{name}");
     }
-    for (provider, id, row) in PriceTable::from_json(include_str!("../../prices/corrections.json")).unwrap().iter() {
-        assert_eq!(table.get(provider, id), Some(row), "run `cargo xtask prices`");
-        assert!(row.source.as_ref().unwrap().starts_with("correction:"));
+    let corrections: serde_json::Map<_, _> =
+        serde_json::from_str(include_str!("../../prices/corrections.json")).unwrap();
+    for (name, correction) in corrections {
+        let row: PriceRow = serde_json::from_value(correction["row"].clone()).unwrap();
+        let (provider, id) = name.split_once('/').unwrap();
+        assert_eq!(
+            table.get(provider, id),
+            Some(&row),
+            "run `cargo xtask prices`, and remove a correction that has lapsed"
+        );
+        assert!(row.source.unwrap().starts_with("correction:"));
     }
+}
+
+#[test]
+fn a_row_under_a_presets_name_is_refused_with_its_id() {
+    let json = format!("{{{}}}", ROW.replace("openai/gpt-x", "anthropic/claude_sonnet_5_5"));
+    assert_mentions(&PriceTable::from_json(&json).unwrap_err(), &["claude-sonnet-5-5"]);
 }
 
 #[test]

@@ -33,10 +33,12 @@ pub enum Change {
 }
 
 impl Change {
-    /// How many times higher or lower a known price has become; 1 for any other change.
+    /// How many times higher or lower a price has become; at most 1 for a change that needs no limit.
     pub(super) fn factor(&self) -> f64 {
         match *self {
             Self::Moved { old, new, was_unset: false, .. } => (old / new).max(new / old),
+            // A cache read that becomes known is rightly far below the input rate that stood in for it.
+            Self::Moved { old, new, .. } if old > 0.0 => new / old,
             _ => 1.0,
         }
     }

@@ -69,7 +69,7 @@ fn provider(kind: &Kind) -> Option<&'static str> {
 /// not billed by the token, so zero is unknown too.
 fn cost(provider: &str, entry: &RawValue, now: SystemTime) -> Result<Option<CostConfig>, String> {
     let fields = in_force(serde_json::from_str(entry.get()).map_err(|why| why.to_string())?, now)?;
-    let mut bands = match fields.get("tiered_pricing") {
+    let mut bands = match fields.get("tiered_pricing").filter(|ranges| !is_empty(ranges)) {
         Some(ranges) => ranged_bands(ranges)?,
         None => suffixed_bands(&fields)?,
     };
@@ -88,9 +88,15 @@ fn cost(provider: &str, entry: &RawValue, now: SystemTime) -> Result<Option<Cost
     })))
 }
 
+fn is_empty(list: &Value) -> bool {
+    list.is_null() || list.as_array().is_some_and(Vec::is_empty)
+}
+
 /// Applies the scheduled changes whose time has come. The list keeps an expired offer as the base price.
 fn in_force(mut fields: Fields, now: SystemTime) -> Result<Fields, String> {
-    let Some(schedule) = fields.remove("scheduled_pricing") else { return Ok(fields) };
+    let Some(schedule) = fields.remove("scheduled_pricing").filter(|schedule| !is_empty(schedule)) else {
+        return Ok(fields);
+    };
     let mut due = Vec::new();
     for change in Vec::<Fields>::deserialize(schedule).map_err(|why| format!("`scheduled_pricing`: {why}"))? {
         let start = change.get("effective_at").and_then(Value::as_str).unwrap_or_default();

@@ -2,6 +2,7 @@
 //! both made of these parts.
 
 mod change;
+mod corrections;
 mod fetch;
 mod litellm;
 
@@ -20,8 +21,6 @@ pub const URL: &str = "https://raw.githubusercontent.com/BerriAI/litellm/main/mo
 /// A price that moves by more than this factor is taken for a mistake. A slipped decimal point moves it by ten.
 pub const MAX_FACTOR: f64 = 8.0;
 
-const CORRECTIONS: &str = include_str!("../../../prices/corrections.json");
-
 /// A table brought up to date, and how it differs from the old one.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -37,8 +36,8 @@ pub struct Refresh {
 impl Refresh {
     /// Takes the prices in force at `now` from `source`, a text in LiteLLM's format.
     ///
-    /// The bundled corrections overrule them. So do the user's own rows in `old`, which are those whose `source` is
-    /// not `litellm` and does not start with `correction:`.
+    /// A bundled correction overrules them until its model's price moves there. The user's own rows in `old` always
+    /// do: those whose `source` is not `litellm` and does not start with `correction:`.
     ///
     /// # Errors
     /// When the source is malformed, or prices no model.
@@ -46,7 +45,7 @@ impl Refresh {
         let listed = litellm::parse(source, now).map_err(|why| Error::config(format!("the price source {why}")))?;
         let mut own = old.clone();
         own.rows.retain(|_, row| !is_generated(row));
-        let mut table = listed.clone().overlaid_with(&PriceTable::from_json(CORRECTIONS)?).overlaid_with(&own);
+        let mut table = corrections::apply(listed.clone())?.overlaid_with(&own);
 
         for (key, row) in &mut table.rows {
             if let Some(same) = old.rows.get(key).filter(|old| old.cost == row.cost && old.source == row.source) {
