@@ -23,6 +23,9 @@ pub fn read_json(path: impl AsRef<Path>) -> Result<BTreeMap<String, ServerConfig
     let parsed = match File::open(path).and_then(|file| io::read_to_string(file.take(LARGEST_FILE + 1))) {
         Ok(text) if text.len() as u64 > LARGEST_FILE => Err(Error::config("it is larger than the limit of 64 MiB")),
         Ok(text) => parse_json(&text),
+        Err(cause) if cause.kind() == io::ErrorKind::InvalidData => {
+            Err(Error::config("it is not UTF-8; save it as UTF-8"))
+        }
         Err(cause) => Err(Error::config(cause.to_string())),
     };
     parsed.map_err(|error| error.map_message(|cause| format!("{}: {cause}", path.display())))

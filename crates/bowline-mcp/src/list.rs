@@ -15,8 +15,9 @@ const MOST_PAGES: usize = 1_000;
 /// The pages together may be as large as one message.
 pub(crate) async fn tools(peer: &Peer<RoleClient>) -> Result<Vec<Tool>, Error> {
     let (mut tools, mut cursor, mut size) = (Vec::new(), None, 0);
+    let (mut names, mut cursors) = (HashSet::new(), HashSet::new());
     for _ in 0..MOST_PAGES {
-        let page = match peer.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor.clone()))).await {
+        let page = match peer.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await {
             // Some servers have tools without saying so, so every server is asked.
             Err(ServiceError::McpError(_))
                 if peer.peer_info().is_some_and(|info| info.capabilities.tools.is_none()) =>
@@ -29,12 +30,10 @@ pub(crate) async fn tools(peer: &Peer<RoleClient>) -> Result<Vec<Tool>, Error> {
         if size > LARGEST_MESSAGE {
             return Err(over_limit("a list of tools"));
         }
-        // Some servers name an empty cursor, or the last one again, where they mean none.
-        let is_stuck = cursor.is_some() && page.next_cursor == cursor;
-        let seen: HashSet<_> = tools.iter().filter(|_| is_stuck).map(|tool: &Tool| tool.name.clone()).collect();
-        tools.extend(page.tools.into_iter().filter(|tool| !seen.contains(&tool.name)));
-        cursor = page.next_cursor;
-        if cursor.is_none() || is_stuck {
+        // Some servers name an empty cursor, or an earlier one again, where they mean none.
+        tools.extend(page.tools.into_iter().filter(|tool| names.insert(tool.name.clone())));
+        cursor = page.next_cursor.filter(|next| cursors.insert(next.clone()));
+        if cursor.is_none() {
             return Ok(tools);
         }
     }

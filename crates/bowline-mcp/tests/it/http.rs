@@ -138,13 +138,14 @@ async fn the_pages_of_a_list_of_tools_are_limited_in_size_and_number() {
 }
 
 #[tokio::test]
-async fn a_list_of_tools_ends_where_its_cursor_stands_still() {
+async fn a_list_of_tools_ends_where_a_cursor_comes_again() {
     let config = Fake::new().http(|request| {
-        let page = json!({"tools": [{"name": "t", "inputSchema": {"type": "object"}}], "nextCursor": ""});
+        let (name, next) = if request.body["params"]["cursor"] == "2" { ("second", "") } else { ("first", "2") };
+        let page = json!({"tools": [{"name": name, "inputSchema": {"type": "object"}}], "nextCursor": next});
         let answer = json!({"jsonrpc": "2.0", "id": request.body["id"], "result": page});
         (request.body["method"] == "tools/list")
             .then(|| format!("200 OK\r\ncontent-type: application/json\r\n\r\n{answer}"))
     });
     let servers = connect(config).await;
-    assert_eq!((servers.tools().len(), servers.problems().len()), (1, 0));
+    assert_eq!((servers.tools().len(), servers.problems().len()), (2, 0));
 }
