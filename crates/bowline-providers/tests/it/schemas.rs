@@ -47,6 +47,10 @@ fn a_root_that_is_a_union_or_a_reference_becomes_one_object() {
     let union = parameters(json!({"oneOf": [variant("get", "key"), variant("find", "query")]})).unwrap();
     let properties = json!({"op": {"anyOf": [{"const": "get"}, {"const": "find"}]}, "key": {"type": "string"}, "query": {"type": "string"}});
     assert_eq!(union, json!({"type": "object", "properties": properties, "required": ["op"]}));
+    let optional = json!({"anyOf": [{"oneOf": [variant("get", "key"), variant("find", "query")]}, {"type": "null"}]});
+    assert_eq!(parameters(optional).unwrap(), union);
+    let endless = json!({"anyOf": [{"$ref": "#"}, variant("get", "key")]});
+    assert_eq!(parameters(endless).unwrap()["properties"]["key"], json!({"type": "string"}));
     let referred =
         parameters(json!({"$ref": "#/definitions/Get", "definitions": {"Get": variant("get", "key")}})).unwrap();
     assert_eq!((&referred["required"], referred.get("$ref")), (&json!(["op", "key"]), None));
