@@ -194,7 +194,13 @@ impl Message {
     /// The message with a note in place of each image, for a model that refuses them.
     #[must_use]
     pub fn without_images(&self) -> Self {
-        let note = || Text::new("[An image was left out: this model refused it.]");
+        self.with_note_for_images("[An image was left out: this model refused it.]")
+    }
+
+    /// The message with `note` in place of each image.
+    #[must_use]
+    pub fn with_note_for_images(&self, note: &str) -> Self {
+        let note = || Text::new(note);
         let content = |part: &Content| if let Content::Image(_) = part { Content::Text(note()) } else { part.clone() };
         self.with_blocks(self.blocks().iter().map(|block| match block {
             Block::Image(_) => Block::text(note()),

@@ -59,7 +59,10 @@ fn image(file: cap_std::fs::File) -> io::Result<ToolOutput> {
              bytes, can be read"
         ))
     };
-    let bytes = read_up_to(file, IMAGE_BYTES).map_err(|_| binary())?;
+    if size > IMAGE_BYTES as u64 {
+        return Err(binary());
+    }
+    let bytes = read_up_to(file, IMAGE_BYTES)?;
     let image = Image::from_bytes(&bytes).map_err(|_| binary())?;
     let (width, height) = image.dimensions();
     Ok(ToolOutput::from(format!("[{}, {width}x{height}]", image.format().media_type())).with_image(image))

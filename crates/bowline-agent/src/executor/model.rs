@@ -69,7 +69,11 @@ impl Executor<'_> {
         match call.fit_to {
             Some(target) => Box::pin(self.fitted_copy(call.route, target, conversation)).await.map_err(NoReply::Failed),
             None => {
-                let is_refused = |message: &Message| call.route == 0 && conversation.has_refused_images(message);
+                let on_trial = call.suspects.map(|suspects| suspects.among(conversation)).unwrap_or_default();
+                let is_refused = |message: &Message| {
+                    call.route == 0 && conversation.has_refused_images(message)
+                        || on_trial.iter().any(|suspect| *suspect == message.fingerprint())
+                };
                 let sent =
                     |message: &Message| if is_refused(message) { message.without_images() } else { message.clone() };
                 Ok(conversation.messages().iter().map(sent).collect())

@@ -55,8 +55,9 @@ impl Executor<'_> {
         let context = ToolContext::new(&call.id, move |update| reporter.progress(&id, update)).with_scope(scope);
         let (limit, started) = (tool.traits.time_limit, Instant::now());
         let returned = guarded(limit, async { tool.body.call(&call.arguments, context).await }).await;
-        if returned.is_err() && started.elapsed() >= limit {
-            self.reporter().stalled(limit);
+        // A tool with a clock of its own, as the shell has, gives up a little early in order to say more.
+        if returned.is_err() && started.elapsed() >= limit - limit / 10 {
+            self.reporter().stalled(started.elapsed());
         }
         returned
     }

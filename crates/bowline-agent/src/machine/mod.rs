@@ -5,6 +5,7 @@
 //! answer. Time and randomness are arguments, so the same answers always give the same steps.
 
 mod flow;
+mod images;
 mod request;
 mod rules;
 mod step;
@@ -23,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::executor::{Executor, Reporter};
 use crate::{AgentEvent, CallState, Conversation, Outcome, Record, Status};
 pub(crate) use flow::unheard;
+pub(crate) use images::image_bytes;
 use request::Attempts;
 pub(crate) use rules::ModelRules;
 pub use rules::Rules;

@@ -27,7 +27,9 @@ pub(super) struct Attempts {
     overflow: Option<Box<(Error, Vec<Message>, Meter)>>,
     /// Why the primary was left for the fallbacks.
     outage: Option<Error>,
+    /// The images that the primary is now asked without, and those to try after them.
     suspects: Option<Suspects>,
+    trials: Option<Vec<Suspects>>,
 }
 
 impl<C: BorrowMut<Conversation>> Machine<C> {
@@ -81,7 +83,8 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         // A copy may pass its target, up to the limit, to keep the task whole.
         let cap = meter.output_cap(&frame, fit_to.map_or(history, |target| target.limit.min(history)));
         let output_cap = u32::try_from(cap).ok().filter(|_| cap < frame.max_output);
-        ModelCall { route, output_cap, fit_to, without_images: self.attempts.current.without_images }
+        let suspects = self.attempts.suspects.filter(|_| route == 0);
+        ModelCall { route, output_cap, fit_to, suspects, without_images: self.attempts.current.without_images }
     }
 
     pub(super) fn replied(&mut self, reply: Message) -> Phase {
@@ -89,7 +92,10 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         // Another model's count says nothing about the primary's tokenizer.
         let usage = reply.reply().and_then(|reply| reply.usage).filter(|_| self.attempts.current.route == 0);
         self.measure(|meter, rules| meter.observe(&rules.frame(0), sent, usage.as_ref()));
-        self.attempts = Attempts::default();
+        let attempts = std::mem::take(&mut self.attempts);
+        if let Some(suspects) = attempts.suspects.filter(|_| attempts.current.route == 0) {
+            self.commit(Record::ImagesRefused(suspects.among(self.conversation())));
+        }
         self.commit(Record::Message(reply));
         self.events.push(AgentEvent::Context(self.rules.context_use(self.conversation())));
         Phase::Tools
@@ -112,7 +118,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         let is_cured = match error.kind() {
             ErrorKind::StaleReasoning => self.unbind_replies(route),
             // Servers have too many ways to say that they take no images for all to be known.
-            ErrorKind::ImageRefused | ErrorKind::InvalidRequest => route == 0 && self.blame_images(),
+            kind @ (ErrorKind::ImageRefused | ErrorKind::InvalidRequest) => route == 0 && self.try_without_images(kind),
             _ => false,
         };
         if is_cured {
@@ -156,14 +162,11 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         changed
     }
 
-    /// Keeps the next suspects among the images from the primary. When none is left, the images were not the cause.
-    fn blame_images(&mut self) -> bool {
+    /// Moves on to the next images to leave out. When there are none, the images were not the cause.
+    fn try_without_images(&mut self, kind: ErrorKind) -> bool {
         let conversation = self.conversation.borrow();
-        let (blamed, is_new_try) = self.attempts.suspects.get_or_insert_with(|| Suspects::of(conversation)).next();
-        if blamed != conversation.refused_images() {
-            self.commit(Record::ImagesRefused(blamed));
-        }
-        is_new_try
+        self.attempts.suspects = self.attempts.trials.get_or_insert_with(|| Suspects::trials(kind, conversation)).pop();
+        self.attempts.suspects.is_some()
     }
 
     fn shrink_history(&mut self, error: Error) -> Phase {

@@ -10,6 +10,7 @@ use bowline_pricing::LedgerEntry;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::suspects::Suspects;
 use crate::{CallState, Conversation, Halt, Outcome, Piece};
 
 /// How a run begins.
@@ -80,6 +81,9 @@ pub struct ModelCall {
     pub(crate) output_cap: Option<u32>,
     /// The size to fit a copy of the history to, for a fallback with a smaller window.
     pub(crate) fit_to: Option<Target>,
+    /// The images that are left out on trial.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) suspects: Option<Suspects>,
     /// The model has refused an image in this turn, so none is sent.
     #[serde(default)]
     pub(crate) without_images: bool,

@@ -28,6 +28,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
         let Some(wave) = self.wave() else {
             self.count_botched();
             self.commit(Record::BatchClosed);
+            self.shed_images();
             return Continue(Phase::AfterTurn);
         };
         if wave.clone().filter(|&index| self.settle_without_running(index)).count() > 0 {
@@ -129,6 +130,7 @@ impl<C: BorrowMut<Conversation>> Machine<C> {
                     let told = format!("The user changed the arguments to {}", pending.call.arguments.as_str());
                     result.content.insert(0, Content::Text(told.into()));
                 }
+                self.admit_images(&mut result);
                 self.set(index, CallState::Done(result));
             }
             Answer::Ungated(index) if running(index).is_some() => {

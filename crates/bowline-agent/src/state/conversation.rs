@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::repetition::Repetition;
 use super::{PendingCall, Piece, REFUSAL_NOTE, REPETITION_NOTE, Record};
 use crate::Status;
+use crate::machine::image_bytes;
 
 /// The live history, its ledger, and any run that is paused or was interrupted.
 ///
@@ -68,12 +69,13 @@ pub(crate) struct RunState {
     pub extensions: Arc<BTreeMap<String, Value>>,
 }
 
-/// Messages with the sum of their token estimates.
+/// Messages with the sums of their token estimates and of the sizes of the images in their results.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Vec<Message>", into = "Vec<Message>")]
 struct History {
     list: Vec<Message>,
     tokens: usize,
+    result_image_bytes: usize,
 }
 
 impl Conversation {
@@ -138,7 +140,7 @@ impl Conversation {
                     Piece::join(self.messages(), pieces).ok_or_else(|| misplaced("no such message"))?.into();
                 self.refused_images.retain(|refused| self.messages.list.iter().any(|it| it.fingerprint() == *refused));
             }
-            Record::ImagesRefused(messages) => self.refused_images.clone_from(messages),
+            Record::ImagesRefused(messages) => self.refused_images.extend(messages),
             Record::Measured(meter) => self.meter = meter.clone(),
             Record::ExtensionState { name, state } => {
                 if let Some(run) = &mut self.run {
@@ -217,8 +219,8 @@ impl Conversation {
         self.setup.as_ref().is_some_and(|setup| (&*setup.0, setup.1, setup.2) == (model, window, preamble))
     }
 
-    pub(crate) fn refused_images(&self) -> &[u64] {
-        &self.refused_images
+    pub(crate) fn result_image_bytes(&self) -> usize {
+        self.messages.result_image_bytes
     }
 
     pub(crate) fn has_refused_images(&self, message: &Message) -> bool {
@@ -257,13 +259,15 @@ impl From<Vec<Message>> for Conversation {
 impl History {
     fn push(&mut self, message: Message) {
         self.tokens += message.tokens();
+        self.result_image_bytes += image_bytes(message.results());
         self.list.push(message);
     }
 }
 
 impl From<Vec<Message>> for History {
     fn from(list: Vec<Message>) -> Self {
-        Self { tokens: list.iter().map(Message::tokens).sum(), list }
+        let result_image_bytes = image_bytes(list.iter().flat_map(Message::results));
+        Self { tokens: list.iter().map(Message::tokens).sum(), result_image_bytes, list }
     }
 }
 

@@ -68,14 +68,15 @@ pub enum Record {
     },
     /// The live history was replaced. The records of the messages that left it stay in the session.
     Compacted {
-        /// Why, or `None` where compactions that did not help were undone, or refused reasoning was unbound.
+        /// Why, or `None` where compactions that did not help were undone, refused reasoning was unbound, or old
+        /// images were shed.
         reason: Option<CompactionReason>,
         /// The new history.
         pieces: Vec<Piece>,
     },
     /// What is known about the size of the context changed.
     Measured(Meter),
-    /// The [fingerprints](Message::fingerprint) of all the messages whose images are now kept from the model.
+    /// The model refused the images in the messages with these [fingerprints](Message::fingerprint).
     ImagesRefused(Vec<u64>),
     /// An extension's state changed.
     ExtensionState {

@@ -249,3 +249,18 @@ async fn an_output_cap_that_thinking_raised_still_fits_the_window() {
     let request = last_request(&provider);
     assert!(prompt_size(&request) + request.output_cap().unwrap() as usize <= 128_000);
 }
+
+#[tokio::test]
+async fn a_fallback_is_not_told_to_go_on_with_a_task_that_it_cannot_see() {
+    let provider = numbered(|number, _| match number {
+        0 => say("To begin").with_stop(StopReason::MaxTokens),
+        _ => fail(ErrorKind::Overloaded),
+    });
+    let small = ScriptedProvider::new([say("With what?")]);
+    let mut agent = agent_for(model("main", 128_000), &provider)
+        .with_retry(RetryConfig::none())
+        .with_fallback(Fallback::new(Arc::new(small.clone()), model("small", 32_000)));
+    assert_eq!(agent.prompt(text_of(50_000)).await.unwrap().status, Status::Truncated);
+    assert_has(agent.prompt("Go on.").await.unwrap_err().message(), "the fallback is too small");
+    assert!(small.requests().is_empty());
+}

@@ -104,3 +104,13 @@ async fn calls_that_time_out_do_not_use_up_the_runs_time_and_count_once_if_they_
     let outcome = agent_on(&provider).with_tool(hang).with_tool(log.tool("work")).prompt("go").await.unwrap();
     assert_eq!((outcome.status, outcome.turns), (Status::Limit(Limit::Duration), 1 + 5));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_that_gives_up_just_before_its_limit_does_not_end_the_run() {
+    let patient = tool("wait", "", async |()| -> Result<String, ToolError> {
+        tokio::time::sleep(600 * SECOND).await;
+        Err("no answer".into())
+    });
+    let mut agent = scripted([call("wait"), say("ok")]).0.with_tool(patient.with_time_limit(605 * SECOND));
+    assert_eq!(agent.prompt("go").await.unwrap().answer(), Ok("ok"));
+}

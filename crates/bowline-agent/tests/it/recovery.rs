@@ -224,10 +224,26 @@ async fn an_invalid_request_is_tried_without_its_images_which_stay_if_they_were_
     agent.prompt(picture(1)).await.unwrap().answer().unwrap();
     assert_eq!(images_sent(&last_request(&provider)), [false]);
 
-    let (mut agent, provider) = scripted([fail(ErrorKind::InvalidRequest), fail(ErrorKind::InvalidRequest), say("Hi")]);
-    assert_eq!(agent.prompt(picture(1)).await.unwrap_err().kind(), ErrorKind::InvalidRequest);
-    agent.resume().await.unwrap().answer().unwrap();
-    assert_eq!(images_sent(&last_request(&provider)), [true]);
+    for second in [ErrorKind::InvalidRequest, ErrorKind::Auth] {
+        let (mut agent, provider) = scripted([fail(ErrorKind::InvalidRequest), fail(second), say("Hi")]);
+        assert_eq!(agent.prompt(picture(1)).await.unwrap_err().kind(), second);
+        agent.resume().await.unwrap().answer().unwrap();
+        assert_eq!(images_sent(&last_request(&provider)), [true]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_server_that_limits_the_number_of_images_gets_the_new_ones() {
+    let provider =
+        ScriptedProvider::from_fn(|request| match request.messages.iter().filter(|it| it.has_images()).count() {
+            ..=2 => say("I see."),
+            _ => fail(ErrorKind::InvalidRequest),
+        });
+    let mut agent = agent_on(&provider);
+    for width in 1..=4 {
+        agent.prompt(picture(width)).await.unwrap().answer().unwrap();
+    }
+    assert_eq!(images_sent(&last_request(&provider)), [false, false, true, true]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -164,3 +164,21 @@ async fn the_model_can_find_the_error_in_the_middle_of_a_cut_log() {
     assert_has(&told[1], "ERROR: no disk");
     assert_eq!(provider.requests()[0].tools, last_request(&provider).tools);
 }
+
+#[tokio::test]
+async fn the_bytes_of_images_are_bounded_in_a_batch_and_in_the_history() {
+    let mut bytes = b"GIF89a\x01\0\x01\0".to_vec();
+    bytes.resize(15_000_000, 0);
+    let image = Image::from_bytes(&bytes).unwrap();
+    let look = tool("look", "", move |()| std::future::ready(Ok(image.clone())));
+    let replies = [calls(&["look"; 5]), calls(&["look"; 3]), call("look"), say("ok")];
+    let (agent, provider) = scripted(replies);
+    agent.with_tool(look).prompt("go").await.unwrap().answer().unwrap();
+    let images = |message: &Message| {
+        message.results().flat_map(|result| &result.content).filter(|part| matches!(part, Content::Image(_))).count()
+    };
+    let sent = |request: &StreamConfig| -> Vec<_> {
+        request.messages.iter().filter(|message| message.role() == Role::Tool).map(images).collect()
+    };
+    assert_eq!(provider.requests().iter().map(sent).collect::<Vec<_>>(), [vec![], vec![3], vec![3, 3], vec![0, 0, 1]]);
+}

@@ -6,6 +6,7 @@ use bowline_core::{Message, Role, StopReason};
 
 use super::digest::{LEAST_TOKENS, is_digest};
 use super::tokens;
+use crate::Target;
 
 const INTERIM: &str = "interim reply";
 
@@ -42,13 +43,23 @@ pub(super) struct Outline {
 }
 
 impl Outline {
-    /// A reply that was cut off leaves its task open, unless what must stay would then be over `limit`.
-    pub fn of(messages: &[Message], limit: usize) -> Self {
+    /// A reply that was cut off leaves its task open, for the user to say "go on". But a large new prompt, for which
+    /// only that task leaves no room, takes its place.
+    pub fn of(messages: &[Message], target: Target) -> Self {
         let is_refusal = |reply: &Message| matches!(reply.reply().map(|it| &it.stop), Some(StopReason::Refusal(_)));
         let strict = Self::with_ends(messages, |reply| reply.is_answer() || is_refusal(reply));
-        let duties = strict.groups.iter().filter(|group| group.duty.is_some());
-        let size: usize = duties.map(|group| tokens(&messages[group.messages.clone()])).sum();
-        if size + LEAST_TOKENS <= limit { strict } else { Self::with_ends(messages, |_| true) }
+        let all = strict.duty_tokens(messages);
+        if all + LEAST_TOKENS <= target.budget {
+            return strict;
+        }
+        let lenient = Self::with_ends(messages, |_| true);
+        let new = lenient.duty_tokens(messages);
+        if new > target.budget / 10 && all.saturating_sub(new) <= target.limit { lenient } else { strict }
+    }
+
+    fn duty_tokens(&self, messages: &[Message]) -> usize {
+        let duties = self.groups.iter().filter(|group| group.duty.is_some());
+        duties.map(|group| tokens(&messages[group.messages.clone()])).sum()
     }
 
     /// `ends` says whether a reply without calls ends its exchange, if the user speaks next.

@@ -38,7 +38,7 @@ pub(super) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub async fn new(request: CompactionRequest<'a>, appetite: Appetite) -> Result<Self, Error> {
-        let outline = Outline::of(request.messages, request.target.limit);
+        let outline = Outline::of(request.messages, request.target);
         let kept = vec![false; outline.groups.len()];
         let mut plan = Self { request, outline, messages: request.messages.to_vec(), kept, used: 0, digest_tokens: 0 };
         if !request.config.truncate_tool_output_on_append {

@@ -8,7 +8,7 @@ use super::{CompactionRequest, digest, tokens};
 /// Says what the strategy did wrong, if anything.
 pub(super) fn verify(request: &CompactionRequest, result: &[Message]) -> Result<(), String> {
     let (history, target) = (request.messages, request.target);
-    let outline = Outline::of(history, target.limit);
+    let outline = Outline::of(history, target);
 
     let mut rest = result.iter();
     for (at, message) in history.iter().enumerate() {
