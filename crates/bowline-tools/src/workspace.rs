@@ -8,6 +8,7 @@ use std::time::Duration;
 use bowline_core::{AgentTool, Arguments, Error, ErrorKind, FnTool, Schema, ToolError, ToolOutput, tool};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
 
 use crate::blocking::{Cancel, blocking};
 use crate::change::{self, Change, EditFile, WriteFile};
@@ -141,9 +142,13 @@ impl Workspace {
         work: impl Fn(&Folder, A, &Cancel) -> Result<O, ToolError> + Clone + Send + Sync + 'static,
     ) -> FnTool {
         let folder = Arc::clone(&self.folder);
+        let places = Arc::new(Semaphore::new(calls_at_once()));
         tool(name, description, move |call| {
-            let (folder, work) = (Arc::clone(&folder), work.clone());
-            blocking(move |cancel| work(&folder, call, cancel))
+            let (folder, work, places) = (Arc::clone(&folder), work.clone(), Arc::clone(&places));
+            async move {
+                let _place = places.acquire().await?;
+                blocking(move |cancel| work(&folder, call, cancel)).await
+            }
         })
     }
 
@@ -166,4 +171,38 @@ impl<T: DeserializeOwned + JsonSchema + Send + 'static> Call for T {}
 
 fn shared(tool: FnTool) -> Arc<dyn AgentTool> {
     Arc::new(tool)
+}
+
+/// More would be no faster, and each may hold a large file on a thread of its own.
+fn calls_at_once() -> usize {
+    std::thread::available_parallelism().map_or(0, usize::from).max(4)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    use bowline_core::ToolContext;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_large_batch_takes_only_a_few_threads() {
+        static WORKING: AtomicUsize = AtomicUsize::new(0);
+        let folder = tempfile::tempdir().unwrap();
+        let slow = Workspace::open(folder.path()).unwrap().file_tool("slow", "", |_, _: read::ReadFile, _| {
+            let together = WORKING.fetch_add(1, SeqCst) + 1;
+            std::thread::sleep(Duration::from_millis(20));
+            WORKING.fetch_sub(1, SeqCst);
+            Ok(together.to_string())
+        });
+        let mut calls = tokio::task::JoinSet::new();
+        for slow in std::iter::repeat_n(slow, 3 * calls_at_once()) {
+            calls
+                .spawn(async move { slow.call(&r#"{"path":"a"}"#.into(), ToolContext::default()).await.unwrap().text });
+        }
+        for together in calls.join_all().await {
+            assert!(together.parse::<usize>().unwrap() <= calls_at_once());
+        }
+    }
 }
