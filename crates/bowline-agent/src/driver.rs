@@ -77,22 +77,21 @@ impl Driver<'_> {
     async fn run(&mut self) -> Result<Arc<Outcome>, Error> {
         loop {
             let step = self.machine.next(self.started.elapsed());
-            if !matches!(step, Step::Done(_)) {
-                self.save().await?;
-                self.executor.reporter().let_reader_catch_up().await;
-            }
-            let span = self.turn.clone().unwrap_or_else(Span::none);
-            if let Some(outcome) = self.perform(step).instrument(span).await? {
+            if let Step::Done(outcome) = step {
                 return Ok(outcome);
             }
+            self.save().await?;
+            self.executor.reporter().let_reader_catch_up().await;
+            let span = self.turn.clone().unwrap_or_else(Span::none);
+            self.perform(step).instrument(span).await?;
         }
     }
 
-    async fn perform(&mut self, step: Step) -> Result<Option<Arc<Outcome>>, Error> {
+    async fn perform(&mut self, step: Step) -> Result<(), Error> {
         let (executor, conversation) = (self.executor, self.machine.conversation());
         let answer = match step {
             Step::CallModel(call) => executor.call_model(call, conversation).await,
-            Step::RunTools(jobs) => return self.run_tools(jobs).await.map(|()| None),
+            Step::RunTools(jobs) => return self.run_tools(jobs).await,
             Step::Poll(queue) => executor.poll(queue),
             Step::Hook(hook) => Box::pin(executor.hook(hook, conversation)).await,
             Step::Compact(target) => Box::pin(executor.compact(target, conversation)).await,
@@ -100,10 +99,10 @@ impl Driver<'_> {
                 tokio::time::sleep(wait).await;
                 Answer::Proceed
             }
-            Step::Done(outcome) => return Ok(Some(outcome)),
+            Step::Done(_) => return Ok(()),
         };
         self.feed(Some(answer));
-        Ok(None)
+        Ok(())
     }
 
     /// Stores each result, and each bill of a sub-agent, as it comes.
