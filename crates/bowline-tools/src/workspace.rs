@@ -175,7 +175,10 @@ fn shared(tool: FnTool) -> Arc<dyn AgentTool> {
 
 /// More would be no faster, and each may hold a large file on a thread of its own.
 fn calls_at_once() -> usize {
-    std::thread::available_parallelism().map_or(0, usize::from).max(4)
+    // Counting the cores reads files on Linux, and a server may make its tools anew for each request.
+    static CALLS: std::sync::LazyLock<usize> =
+        std::sync::LazyLock::new(|| std::thread::available_parallelism().map_or(0, usize::from).max(4));
+    *CALLS
 }
 
 #[cfg(test)]
